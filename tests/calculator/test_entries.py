@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from riskfold.calculator.checks import self_checks
+from riskfold.predicting import FittedModel
 from tests.calculator.bedside import (
     PATIENT,
     answer,
@@ -22,6 +23,7 @@ from tests.calculator.bedside import (
     rule,
     save,
 )
+from tests.studies import study
 
 
 def units(page):
@@ -147,3 +149,24 @@ def test_a_page_that_fails_its_own_check_gives_no_answer(open_page):
     page = open_page(file_of("logistic"), lambda text: text.replace('"intercept":', '"intercept":3,"was":'))
     expect(page.locator("#headline")).to_have_text("This calculator cannot be used")
     assert page.locator("input").count() == 0
+
+
+def test_a_tree_answers_ordinary_patients_who_lack_all_that_their_path_asks(open_page):
+    """`second` matters only where `first` is high, and one patient in twenty lacks `first`."""
+    rng = np.random.default_rng(2)
+    first, second = rng.integers(0, 2, (2, 2000))
+    table = pd.DataFrame({"id": range(2000), "first": first, "second": second})
+    table["y"] = rng.random(2000) < 0.1 + first * (0.3 + 0.4 * second)
+    table["first"] = table["first"].mask((table.id % 10 == 0) & (first == 0))
+    outcomes = {"y": {"type": "binary", "value": "y"}}
+    file = fitted_file(
+        study("chaid", table, predictors=["first", "second"], outcomes=outcomes, validation={"repeats": 0})
+    )
+    found = FittedModel(file).predict(pd.DataFrame({"id": [1, 2], "first": np.nan, "second": [1, np.nan]}))
+    assert found.risk[0] == pytest.approx(0.1, abs=0.03) and found.if_known_high[0] > 0.7
+    assert "Too little" in found.reason[1]
+
+    page = open_page(file)
+    assert answer(page) == "NaN"
+    enter(page, {"second": 1})
+    assert float(answer(page)) == pytest.approx(found.risk[0])

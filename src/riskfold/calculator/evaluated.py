@@ -6,7 +6,7 @@ from riskfold.calculator.checks import self_checks
 from riskfold.core.schema import Predictor, Variable
 from riskfold.expressions.syntax import Call, Expression, Name, parse
 from riskfold.modelfile.blanks import blank_sources, likely_values
-from riskfold.modelfile.coverage import followed, has_stand_ins
+from riskfold.modelfile.coverage import EVER_UNKNOWN, followed, has_stand_ins
 from riskfold.modelfile.dynamic import Dynamic
 from riskfold.modelfile.file import ModelFile
 from riskfold.modelfile.tree import Tree
@@ -36,6 +36,7 @@ def evaluator_model(file: ModelFile) -> dict[str, Any]:
     ]
     if isinstance(block, Tree):
         model["weights"] = block.weights()
+        model["ever_unknown"] = EVER_UNKNOWN
     else:
         model["shares"] = block.shares(schema).tolist()
         if terms := model["block"].get("hazards", model["block"]).get("design", {}).get("terms"):

@@ -15,7 +15,7 @@ from riskfold.expressions.syntax import names, parse
 #: There is no answer where the blanks carry more than this share of the prediction.
 MOST_UNKNOWN = 0.6
 #: The limit rises as far as this, for blanks that at least this share of a model's own patients had.
-_EVER_UNKNOWN, _ORDINARY = 0.95, 0.005
+EVER_UNKNOWN, _ORDINARY = 0.95, 0.005
 
 
 @runtime_checkable
@@ -62,7 +62,7 @@ def unknown_limit(block: Accountable, train: Cohort) -> float:
     if not np.isnan(train.x).any():
         return MOST_UNKNOWN
     shares = block.unknown_share(train, train.windows).reshape(len(train), -1).min(axis=1)
-    doubtful = np.sort(shares[(shares > MOST_UNKNOWN) & (shares <= _EVER_UNKNOWN)])
+    doubtful = np.sort(shares[(shares > MOST_UNKNOWN) & (shares <= EVER_UNKNOWN)])
     enough = max(SMALLEST_GROUP, math.ceil(_ORDINARY * len(train)))
     return up_to(float(doubtful[-enough]), 0.05) if len(doubtful) >= enough else MOST_UNKNOWN
 

@@ -13,6 +13,7 @@ from riskfold.core.prediction import Prediction
 from riskfold.core.schema import Schema
 from riskfold.core.types import Bools, Floats, Frozen, Ints
 from riskfold.expressions.evaluator import TIE
+from riskfold.modelfile.coverage import EVER_UNKNOWN
 
 #: In place of a branch: this test cannot tell.
 UNKNOWN = -1
@@ -140,10 +141,11 @@ class Tree(Frozen):
     def unknown_share(self, cohort: Cohort, windows: Floats | None) -> Floats:
         """The weight of the questions on a patient's path that no known value answered, out of all on it.
 
-        A surrogate answers a question as far as its `worth` goes.
+        A surrogate answers a question as far as its `worth` goes. A short path may ask only for what a patient
+        lacks. One who has another of the tree's predictors is then answered if such patients were ordinary.
         """
-        share = np.zeros(len(cohort))
-        rows = np.flatnonzero(np.isnan(cohort.x[:, sorted(self.used())]).any(axis=1))
+        share, blank = np.zeros(len(cohort)), np.isnan(cohort.x[:, sorted(self.used())])
+        rows = np.flatnonzero(blank.any(axis=1))
         if not len(rows):
             return share
         x = cohort.x[rows]
@@ -159,7 +161,8 @@ class Tree(Frozen):
                     answered = _answers(test, x, passing)
                     blind[passing[answered]] -= weight * worth
                     passing = passing[~answered]
-        share[rows] = np.where(leaf == UNKNOWN, 1.0, blind / np.where(total > 0, total, 1.0))
+        most = np.where(blank[rows].all(axis=1), 1.0, EVER_UNKNOWN)
+        share[rows] = np.where(leaf == UNKNOWN, 1.0, np.minimum(blind / np.where(total > 0, total, 1.0), most))
         return share
 
     def leaves(self, x: Floats) -> Ints:

@@ -53,7 +53,8 @@ function treeBlanks(model, answer) {
     if (known !== 0) for (const j of blank) shares.set(j, (shares.get(j) ?? 0) + weight / blank.length);
     unknown += weight * (known < 0 ? 1 : 1 - (nodes[node].worth[known] ?? 1));
   }
-  return { shares, unknown };
+  const hasAny = model.used.some((j) => !Number.isNaN(answer.x[j]));
+  return { shares, unknown: answer.leaf && hasAny ? Math.min(unknown, model.ever_unknown) : unknown };
 }
 
 function filledBlanks(model, answer) {
