@@ -144,7 +144,8 @@ def _evidence(context: Context) -> str:
     patients = f"{context.patients:,} {'simulated ' * (context.simulated and not context.source)}patients"
     elsewhere = sum(validation.patients for validation in context.validations if validation.external)
     if elsewhere:
-        return f"Made from {patients}, and tested on {elsewhere:,} others."
+        made_up = ", simulated ones among them" if context.simulated and context.source else ""
+        return f"Made from {patients}, and tested on {elsewhere:,} others{made_up}."
     return f"Made from {patients}, and not tested on another cohort."
 
 

@@ -136,7 +136,7 @@ export function contributionParts({ model, answer }) {
     return html(
       "tr",
       {},
-      html("th", { scope: "row" }, title, blank && html("small", {}, " estimated")),
+      html("th", { scope: "row" }, breakable(title), blank && html("small", {}, " estimated")),
       html("td", {}, effectBar((Math.sign(slope) * effect) / largest)),
       html("td", {}, size),
     );
