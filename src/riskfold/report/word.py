@@ -16,10 +16,10 @@ from docx.text.paragraph import Paragraph as WordParagraph
 from riskfold.core.exhibits import Note, Table
 from riskfold.report.checklist import PREFACE, checklist_table
 from riskfold.report.document import Document, Entry, Gap, Link, Paragraph, Run, Section
-from riskfold.report.drawing.canvas import png_file
+from riskfold.report.drawing.png import png_file
 from riskfold.report.figures import Drawable, whole_drawing
 from riskfold.report.tables import Row, Shown, TableView, table_view
-from riskfold.report.word_tables import SIDEWAYS_WIDTH, TEXT_WIDTH, add_table, is_wide, write
+from riskfold.report.word_tables import SIDEWAYS_WIDTH, TEXT_WIDTH, add_table, is_wide, styled, write
 from riskfold.report.wording import SIMULATED, printable, spelled_out
 
 _FONT = "Times New Roman"
@@ -41,7 +41,7 @@ _STYLES = {
 
 def manuscript(document: Document) -> bytes:
     word = _blank(document)
-    write(word.add_paragraph(style="Title"), document.title, code=False)
+    write(styled(word, "Title"), document.title, code=False)
     _paragraph(
         word, Paragraph(Gap("Names and affiliations. Fill in or delete every passage marked like this one."))
     )
@@ -49,7 +49,7 @@ def manuscript(document: Document) -> bytes:
         _section(word, section, 1, document.simulated)
     word.add_heading("References", 1)
     for reference in document.references:
-        write(word.add_paragraph(style="List Number"), reference)
+        write(styled(word, "List Number"), reference)
     _checklist(word, document)
     saved = io.BytesIO()
     word.save(saved)
@@ -87,7 +87,7 @@ def _blank(document: Document) -> Word:
 
 
 def _section(word: Word, section: Section, level: int, simulated: bool) -> None:
-    write(word.add_heading("", level), section.title, code=False)
+    write(styled(word, f"Heading {level}"), section.title, code=False)
     for block in section.blocks:
         if isinstance(block, Section):
             _section(word, block, level + 1, simulated)
@@ -97,8 +97,8 @@ def _section(word: Word, section: Section, level: int, simulated: bool) -> None:
             _exhibit(word, block, simulated)
 
 
-def _paragraph(word: Word, paragraph: Paragraph, style: str | None = None) -> None:
-    written = word.add_paragraph(style=style)
+def _paragraph(word: Word, paragraph: Paragraph, style: str = "Normal") -> None:
+    written = styled(word, style)
     write(written, f"{paragraph.lead} " * bool(paragraph.lead), bold=True)
     _runs(written, paragraph.runs)
 
@@ -124,13 +124,13 @@ def _exhibit(word: Word, entry: Entry, simulated: bool) -> None:
         _turn_page(word, WD_ORIENT.LANDSCAPE)
     if isinstance(exhibit, Drawable):
         _picture(word, exhibit, simulated)
-    caption = word.add_paragraph(style="Caption")
+    caption = styled(word, "Caption")
     write(caption, f"{entry.number}. {exhibit.title}" + f" ({spelled_out(entry.about)})" * bool(entry.about))
     caption.paragraph_format.keep_with_next = True
     if view:
         add_table(word, view, SIDEWAYS_WIDTH if sideways else TEXT_WIDTH)
         legend = " ".join([legend, *view.notes])
-    write(word.add_paragraph(style="Legend"), legend)
+    write(styled(word, "Legend"), legend)
     if sideways:
         _turn_page(word, WD_ORIENT.PORTRAIT)
 
@@ -154,7 +154,7 @@ def _picture(word: Word, exhibit: Drawable, simulated: bool) -> None:
 def _checklist(word: Word, document: Document) -> None:
     table = checklist_table(document.checklist)
     word.add_heading(table.title, 1).paragraph_format.page_break_before = True
-    write(word.add_paragraph(style="Legend"), f"{PREFACE} Numbers with an S are those of the supplement.")
+    write(styled(word, "Legend"), f"{PREFACE} Numbers with an S are those of the supplement.")
     rows, last = [], None
     for number, group, *cells in table.rows:
         rows += [Row([Shown(str(group))], "heading")] * (group != last)

@@ -1,15 +1,14 @@
 """Text and tables in Word. A table has a journal's three rules, and no others."""
 
 from collections.abc import Iterator, Sequence
+from html import escape
 from itertools import pairwise
 from typing import NamedTuple
 
 from docx.document import Document as Word
-from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from docx.shared import Pt
-from docx.table import _Row
 from docx.text.paragraph import Paragraph
 
 from riskfold.report.drawing.text import text_width
@@ -30,13 +29,25 @@ _W = nsdecls("w")
 _RULE = '<w:{} w:val="single" w:sz="6" w:color="000000"/>'
 
 
+def styled(word: Word, style: str) -> Paragraph:
+    """A new paragraph. Its style is set by id, since finding one by name costs more than all else."""
+    paragraph = word.add_paragraph()
+    paragraph._p.style = style.replace(" ", "")
+    return paragraph
+
+
 def write(paragraph: Paragraph, text: str, bold: bool = False, code: bool = True) -> None:
+    paragraph._p.extend(parse_xml(f"<w:p {_W}>{_runs(text, bold, code)}</w:p>"))
+
+
+def _runs(text: str, bold: bool, code: bool = True) -> str:
+    """As XML. Through python-docx's objects, a table's cells take ten times as long."""
+    runs = ""
     for part, is_code in code_parts(text) if code else [(printable(text), False)]:
-        run = paragraph.add_run(part)
-        if bold:
-            run.bold = True
-        if is_code:
-            run.italic = True
+        look = "<w:b/>" * bold + "<w:i/>" * is_code
+        runs += "<w:r>" + f"<w:rPr>{look}</w:rPr>" * bool(look)
+        runs += f'<w:t xml:space="preserve">{escape(part)}</w:t></w:r>'
+    return runs
 
 
 def is_wide(view: TableView) -> bool:
@@ -63,34 +74,26 @@ def add_table(word: Word, view: TableView, room: float = TEXT_WIDTH) -> None:
     )
     margins = "".join(f'<w:{side} w:w="70" w:type="dxa"/>' for side in ("left", "right"))
     layout.addnext(parse_xml(f"<w:tblCellMar {_W}>{margins}</w:tblCellMar>"))
-    style = word.styles["Table Text"].style_id
     for index, row in enumerate(rows):
         together = len(rows) <= _SHORT or index < 2 or index >= len(rows) - 2 or row.style == "heading"
-        _fill(table.add_row(), row, view.wordy, style, head=not index, together=together)
+        table._tbl.append(parse_xml(_row(row, widths, view.wordy, head=not index, together=together)))
 
 
-def _fill(added: _Row, row: Row, wordy: Sequence[bool], style: str, head: bool, together: bool) -> None:
-    added._tr.get_or_add_trPr().extend(
-        parse_xml(f"<w:{tag} {_W}/>") for tag in ("cantSplit", "tblHeader")[: 1 + head]
-    )
-    cells = added.cells
-    if row.style == "heading":
-        cells[0].merge(cells[-1])
-    for column, (cell, shown) in enumerate(zip(cells, row.cells, strict=False)):
-        paragraph = cell.paragraphs[0]
-        # By its id, since finding a style by name costs more than all else in a cell.
-        paragraph._p.style = style
-        layout = paragraph.paragraph_format
-        layout.keep_with_next = together or None
-        if not wordy[column]:
-            layout.alignment = WD_ALIGN_PARAGRAPH.RIGHT
+def _row(row: Row, widths: Sequence[float], wordy: Sequence[bool], head: bool, together: bool) -> str:
+    heading, cells = row.style == "heading", ""
+    span = f'<w:gridSpan w:val="{len(widths)}"/>' * heading
+    rule = f"<w:tcBorders>{_RULE.format('bottom')}</w:tcBorders>" * head
+    for column, (width, shown) in enumerate(zip([sum(widths)] if heading else widths, row.cells, strict=False)):
+        layout = '<w:pStyle w:val="TableText"/>' + "<w:keepNext/>" * together
         if not column and row.style in ("indented", "grouped"):
-            layout.left_indent = Pt(8)
-        write(paragraph, _text(shown), bold=head or row.style == "heading")
-        if head:
-            cell._tc.get_or_add_tcPr().append(
-                parse_xml(f"<w:tcBorders {_W}>{_RULE.format('bottom')}</w:tcBorders>")
-            )
+            layout += f'<w:ind w:left="{Pt(8).twips}"/>'
+        if not wordy[column]:
+            layout += '<w:jc w:val="right"/>'
+        cells += (
+            f'<w:tc><w:tcPr><w:tcW w:type="dxa" w:w="{Pt(width).twips}"/>{span}{rule}</w:tcPr>'
+            f"<w:p><w:pPr>{layout}</w:pPr>{_runs(_text(shown), head or heading)}</w:p></w:tc>"
+        )
+    return f"<w:tr {_W}><w:trPr><w:cantSplit/>{'<w:tblHeader/>' * head}</w:trPr>{cells}</w:tr>"
 
 
 def _text(shown: Shown) -> str:

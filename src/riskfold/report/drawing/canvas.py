@@ -1,24 +1,18 @@
-"""A drawing as a matplotlib figure, and so as PNG."""
+"""A drawing as a matplotlib figure."""
 
 import io
-import warnings
-from itertools import chain
 from typing import Any
 
-import matplotlib.style
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.patches import PathPatch
-from matplotlib.path import Path
 from matplotlib.text import Text
 
 from riskfold.report.drawing.marks import Drawing, Label, Shape
+from riskfold.report.drawing.png import outline
 from riskfold.report.drawing.text import DEJAVU_SCALE, font_file
 from riskfold.report.wording import printable
 
-#: What journals ask of a picture.
-DOTS_PER_INCH = 300
 _ALIGNMENTS: dict[str, Any] = {"start": "left", "middle": "center", "end": "right"}
 
 
@@ -42,24 +36,9 @@ def matplotlib_figure(drawing: Drawing) -> Figure:
     return figure
 
 
-def png_file(drawing: Drawing, scale: float = 1.0) -> bytes:
-    """With the dots that it needs when printed at that `scale`, and never too few to form a letter."""
-    content = io.BytesIO()
-    with matplotlib.style.context("default"), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-        figure = matplotlib_figure(drawing)
-        figure.set_dpi(max(DOTS_PER_INCH * scale, 20))
-        FigureCanvasAgg(figure).print_png(
-            content, metadata={"Software": None}, pil_kwargs={"compress_level": 1}
-        )
-    return content.getvalue()
-
-
 def _patch(shape: Shape) -> PathPatch:
-    runs = [[*run, run[0]] for run in shape.runs] if shape.fill else shape.runs
-    codes = [code for run in runs for code in (Path.MOVETO, *[Path.LINETO] * (len(run) - 1))]
     return PathPatch(
-        Path(list(chain.from_iterable(runs)), codes),
+        outline(shape),
         facecolor=shape.fill or "none",
         edgecolor=shape.stroke or "none",
         linewidth=shape.width,

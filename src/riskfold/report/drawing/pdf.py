@@ -10,11 +10,11 @@ import zlib
 from functools import lru_cache
 from typing import NamedTuple
 
-from fontTools import subset
+from fontTools.fontBuilder import FontBuilder
 from fontTools.ttLib import TTFont
 
 from riskfold.report.drawing.marks import Drawing, Label, Shape
-from riskfold.report.drawing.text import DEJAVU_SCALE, font_file, pdf_width
+from riskfold.report.drawing.text import DEJAVU_SCALE, font_file, start_of
 from riskfold.report.wording import printable
 
 _USUAL = frozenset(string.ascii_letters + string.digits + string.punctuation + " \xa0−–’“”×≤≥²·µ±τχ→")
@@ -95,25 +95,42 @@ def _path(shape: Shape, opacity: int) -> str:
 
 
 def _text(label: Label, font: _Font) -> str:
-    text = printable(label.text)
-    back = pdf_width(text, label.size, label.bold) * {"start": 0, "middle": 0.5, "end": 1}[label.anchor]
-    if label.upward:
-        place = f"0 -1 -1 0 {label.x:.2f} {label.y + back:.2f}"
-    else:
-        place = f"1 0 0 -1 {label.x - back:.2f} {label.y:.2f}"
+    text, (x, y) = printable(label.text), start_of(label)
+    place = f"{'0 -1 -1 0' if label.upward else '1 0 0 -1'} {x:.2f} {y:.2f}"
     glyphs = "".join(f"{font.glyphs.get(character, 0):04x}" for character in text)
     size = DEJAVU_SCALE * label.size
     return f"BT /F{label.bold:d} {size:.2f} Tf {_colour(label.colour)} rg {place} Tm <{glyphs}> Tj ET"
 
 
+def _subset(bold: bool, characters: frozenset[str]) -> TTFont:
+    """The outlines of these characters, without hints. `fontTools.subset` takes five times as long."""
+    with TTFont(font_file(bold)) as whole:
+        known, outlines, spacing = whole.getBestCmap(), whole["glyf"], whole["hmtx"]
+        names = {point: known[point] for point in sorted(map(ord, characters)) if point in known}
+        order = list(dict.fromkeys([".notdef", *names.values()]))
+        for name in order:  # It grows by the parts that letters are built from, such as accents.
+            order += [
+                part for part in dict.fromkeys(outlines[name].getComponentNames(outlines)) if part not in order
+            ]
+            outlines[name].removeHinting()
+        builder = FontBuilder(whole["head"].unitsPerEm)
+        builder.font.recalcTimestamp = False
+        builder.updateHead(created=whole["head"].created, modified=whole["head"].modified)
+        builder.setupGlyphOrder(order)
+        builder.setupCharacterMap(names)
+        builder.setupGlyf({name: outlines[name] for name in order})
+        builder.setupHorizontalMetrics({name: spacing[name] for name in order})
+        builder.setupHorizontalHeader(ascent=whole["hhea"].ascent, descent=whole["hhea"].descent)
+        builder.setupPost(keepGlyphNames=False)
+        builder.setupNameTable(
+            {number: whole["name"].getDebugName(number) for number in (0, 1, 2, 6)}, mac=False
+        )
+    return builder.font
+
+
 @lru_cache(maxsize=16)
 def _font(bold: bool, characters: frozenset[str]) -> _Font:
-    font, program = TTFont(font_file(bold), recalcTimestamp=False, recalcBBoxes=False), io.BytesIO()
-    options = subset.Options(hinting=False, notdef_outline=True)
-    options.drop_tables += ["GSUB", "GPOS", "GDEF", "MATH", "kern", "FFTM"]
-    subsetter = subset.Subsetter(options)
-    subsetter.populate(text="".join(characters))
-    subsetter.subset(font)
+    font, program = _subset(bold, characters), io.BytesIO()
     font.save(program)
     glyphs = {chr(point): font.getGlyphID(name) for point, name in sorted(font.getBestCmap().items())}
     head, scale = font["head"], 1000 / font["head"].unitsPerEm

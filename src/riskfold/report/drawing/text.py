@@ -2,12 +2,15 @@
 
 import unicodedata
 from functools import cache
+from itertools import repeat
 from pathlib import Path
 
+import numpy as np
 from matplotlib import get_data_path
 from matplotlib.ft2font import FT2Font, LoadFlags
 
-from riskfold.report.drawing.marks import TEXT_SIZE
+from riskfold.core.types import Floats
+from riskfold.report.drawing.marks import TEXT_SIZE, Label, Point
 from riskfold.report.wording import printable
 
 #: A PDF embeds DejaVu Sans, and an SVG asks for Helvetica or Arial. At this size the first is as wide as those.
@@ -31,8 +34,20 @@ def _advance(character: str, bold: bool) -> float:
     return font.load_char(ord(character), LoadFlags.NO_SCALE).horiAdvance / font.units_per_EM
 
 
-def pdf_width(text: str, size: float, bold: bool) -> float:
-    return DEJAVU_SCALE * size * sum(_advance(character, bold) for character in text)
+@cache
+def letter(character: str, bold: bool) -> tuple[Floats, np.ndarray, float]:
+    """The points of its outline, matplotlib's codes for them, and its width; at a size of 1, with y upwards."""
+    font = _font(bold)
+    font.load_glyph(font.get_char_index(ord(character)), LoadFlags.NO_SCALE)
+    points, codes = font.get_path()  # In 64ths, as if they had been scaled.
+    return points * (64 / font.units_per_EM), codes, _advance(character, bold)
+
+
+def start_of(label: Label) -> Point:
+    """Where its first letter stands, in a PDF or a picture."""
+    width = DEJAVU_SCALE * label.size * sum(_advance(one, label.bold) for one in printable(label.text))
+    back = width * {"start": 0, "middle": 0.5, "end": 1}[label.anchor]
+    return (label.x, label.y + back) if label.upward else (label.x - back, label.y)
 
 
 @cache
@@ -42,7 +57,7 @@ def _room(character: str, bold: bool) -> float:
 
 
 def text_width(text: str, size: float = TEXT_SIZE, bold: bool = False) -> float:
-    return size * sum(_room(character, bold) for character in text)
+    return size * sum(map(_room, text, repeat(bold)))
 
 
 def wrap(text: str, width: float, size: float = TEXT_SIZE, bold: bool = False) -> list[str]:
