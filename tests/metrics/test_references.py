@@ -67,7 +67,7 @@ def test_calibration_agrees_with_rms(gbsg):
     assert found["observed_over_expected"].estimate == approx(rms["observed_over_expected"], abs=1e-8)
     # Both interpolate the smooth between anchor points, but not between the same ones.
     ranked = Binary(gbsg.y.to_numpy(float)).ranked([Prediction(risk)])
-    assert ranked.calibration_error() == approx(expected["Eavg"], abs=5e-5)
+    assert ranked.calibration_statistic().value == approx(expected["Eavg"], abs=5e-5)
 
 
 def test_figures_at_a_horizon_agree_with_riskregression():

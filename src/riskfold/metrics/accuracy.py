@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from riskfold.core.types import Floats, Ints
+from riskfold.metrics.clusters import Weighed, mean_within
 from riskfold.metrics.events import NO_PAIRS, Events
 from riskfold.metrics.links import SURE
 from riskfold.metrics.statistic import Statistic, difference
@@ -41,19 +42,16 @@ def auc_estimate(events: Events, risk: Floats) -> Statistic:
     size = int(min(np.count_nonzero(events.case), np.count_nonzero(events.control)))
     if events.clusters is None:
         return events.estimate(*_auc(events.case, events.control, risk), "bounded", size)
-    total, auc, (influence, share) = 0.0, 0.0, np.zeros((2, len(risk)))
-    for rows in np.split(np.argsort(events.clusters), np.cumsum(np.bincount(events.clusters))[:-1]):
+
+    def of_cluster(rows: Ints) -> Weighed | None:
         case, control = events.case[rows], events.control[rows]
-        if pairs := float(case.sum() * control.sum()):
-            # Van Elteren's weight: in proportion to the precision of the cluster's AUC.
-            weight = pairs / float(case.sum() + control.sum())
-            own, its_influence = _auc(case, control, risk[rows])
-            total, auc, share[rows] = total + weight, auc + weight * own, weight / len(rows)
-            influence[rows] = weight * its_influence + share[rows] * own
-    if not total:
+        # Van Elteren's weight: in proportion to the precision of the cluster's AUC.
+        weight = float(case.sum() * control.sum() / (case.sum() + control.sum() or 1))
+        return (weight, *_auc(case, control, risk[rows])) if weight else None
+
+    if (found := mean_within(events.clusters, of_cluster)) is None:
         return Statistic.undefined(NO_PAIRS)
-    # A cluster's patients share its departure from the mean, so that their influences add up to the cluster's.
-    return events.estimate(min(auc / total, 1.0), (influence - share * auc / total) / total, "bounded", size)
+    return events.estimate(min(found[0], 1.0), found[1], "bounded", size)
 
 
 def _auc(case: Floats, control: Floats, risk: Floats) -> tuple[float, Floats]:

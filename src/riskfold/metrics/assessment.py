@@ -124,7 +124,9 @@ class Assessment(Keyed):
     log_loss: Annotated[_Figure, Metric("Log loss", False)] = None
     observed: Annotated[_Figure, Metric("Observed risk", percent=True)] = None
     expected: Annotated[_Figure, Metric("Mean predicted risk", percent=True)] = None
-    observed_over_expected: Annotated[_Figure, Metric("Observed over expected", ideal=1.0, ratio=True)] = None
+    observed_over_expected: Annotated[
+        _Figure, Metric("Observed over expected", ideal=1.0, ratio=True, pooled_on="log")
+    ] = None
     discrimination_slope: Annotated[
         _Figure, Metric("Discrimination slope (Yates)", True, chance=0.0, of_order=True, of_spread=True)
     ] = None
@@ -132,6 +134,8 @@ class Assessment(Keyed):
     threshold: Annotated[float | None, Metric("Threshold risk", percent=True)] = None
     net_benefit: Annotated[_Figure, Metric("Net benefit", True, of_calls=True)] = None
     net_benefit_of_all: Annotated[_Figure, Metric("Net benefit of acting on everyone")] = None
+    #: Of acting on everyone in the clusters whose rate of events reaches the threshold, and on nobody else.
+    net_benefit_by_cluster: Annotated[_Figure, Metric("Net benefit of acting by cluster")] = None
 
     # Of a score.
     r2: Annotated[_Figure, Metric("R²", True, chance=0.0, leading=True, pooled_on="explained", meaning=_R2)] = (

@@ -7,6 +7,7 @@ import numpy as np
 
 from riskfold.core.errors import FitError
 from riskfold.core.types import Floats, Ints
+from riskfold.metrics.clusters import level_over_clusters
 from riskfold.metrics.events import NO_PAIRS, Events
 from riskfold.metrics.links import Link, linked, linked_for_fitting
 from riskfold.metrics.statistic import Scale, Statistic
@@ -115,6 +116,20 @@ def _coefficient(events: Events, value: float, lever: Floats, fitted: Floats, sc
     variance = float(lever**2 @ (fitted - fitted**2))
     influence *= math.sqrt(variance / (float(influence @ influence) + 1e-300))
     return events.estimate(value, influence, scale)
+
+
+def level_within(events: Events, risk: Floats, clusters: Ints, pooled: Statistic) -> Statistic:
+    """Calibration-in-the-large as a mean over clusters. `pooled` is that of all the patients."""
+    if not pooled.defined:
+        return pooled
+    x = linked_for_fitting(risk)
+
+    def residuals(shift: Floats) -> tuple[Floats, Floats]:
+        fitted, variance, _ = _moments(x + shift, "logit")
+        return events.y - fitted, np.maximum(variance, 1e-12)
+
+    level, influence = level_over_clusters(clusters, events.weight, residuals, pooled.value, longest=1.0)
+    return events.estimate(level, influence)
 
 
 def slope_within(events: Events, risk: Floats, clusters: Ints) -> Statistic:

@@ -9,6 +9,7 @@ import numpy as np
 
 from riskfold.core.prediction import Prediction
 from riskfold.core.types import Bools, Floats, Ints
+from riskfold.metrics.accuracy import auc_estimate
 from riskfold.metrics.assessment import NAMES
 from riskfold.metrics.events import Events
 from riskfold.metrics.statistic import Scale, Statistic, Statistics, average, average_each, derived
@@ -24,6 +25,9 @@ def classification_statistics(events: Events, predictions: Sequence[Prediction])
     if repeats := [(p.predicted, p.answered) for p in predictions if p.predicted is not None]:
         may_abstain = grouped or any(np.isnan(predicted[known]).any() for predicted, known in repeats)
         statistics |= _with_ratios(average_each(_shares(events, *repeat, may_abstain) for repeat in repeats))
+        if events.clusters is not None:
+            within = average(auc_estimate(events, predicted) for predicted, _ in repeats)
+            statistics["balanced_accuracy"] = replace(within, unseen=statistics["balanced_accuracy"].unseen)
     if grouped:
         statistics["groups"] = _groups(events, predictions)
     return statistics

@@ -16,6 +16,8 @@ from riskfold.metrics.statistic import Statistic
 ENOUGH_ROWS = 200_000
 #: The smooth at a point draws on this share of the patients, as in Cleveland's lowess.
 SPAN = 2 / 3
+#: A model with no more distinct predictions than this is drawn as points, and not smoothed.
+FEW_VALUES = 12
 NOTHING = np.empty(0)
 
 
@@ -42,7 +44,8 @@ class Ranked:
         rows = rows[np.argsort(x[rows])]
         self.x, self.y, self.weight = x[rows], y[rows], weight[rows]
         self.repeats = len(repeats)
-        self._rows, self._given = rows, len(x)
+        #: Where each stood among those given, and how many those were.
+        self.rows, self.given = rows, len(x)
         self.risks = risks
         #: So many rows come from at least the smallest group of patients.
         self._fewest = SMALLEST_GROUP * self.repeats
@@ -108,13 +111,12 @@ class Ranked:
         band = np.array([mean, mean - Z95 * error, mean + Z95 * error])
         return Curve(at, *(np.clip(band, 0, 1) if self.risks else band))
 
-    def calibration_error(self) -> float:
-        """The mean distance of the predictions from the smooth: Harrell's Eavg, also called the ICI."""
-        return self.calibration_statistic().value
-
     def calibration_statistic(self) -> Statistic:
-        """The same. A patient moves it by their own distance, and by drawing the smooth to their outcome."""
-        influence = np.zeros(self._given)
+        """The mean distance of the predictions from the smooth: Harrell's Eavg, also called the ICI.
+
+        A patient moves it by their own distance, and by drawing the smooth to their outcome.
+        """
+        influence = np.zeros(self.given)
         if len(self.x) < self._fewest:
             return Statistic.undefined("too few patients have a known outcome")
         at = np.union1d(np.quantile(self.x, np.linspace(0, 1, 51)), np.linspace(self.x[0], self.x[-1], 41))
@@ -126,7 +128,7 @@ class Ranked:
         value, nearest = float(share @ gaps), np.searchsorted((at[1:] + at[:-1]) / 2, self.x)
         lever = np.bincount(nearest, share * np.sign(smooth - self.x), len(at)) @ smoother / total
         lever = np.repeat(lever, np.diff(self._merged, append=len(self.x)))
-        influence[self._rows] = share * (gaps - value) + lever * self.weight * (self.y - smooth)
+        influence[self.rows] = share * (gaps - value) + lever * self.weight * (self.y - smooth)
         (noise,) = self._sums(self._merged, self.weight * (self.y - smooth) ** 2)
         error = np.sqrt(self.repeats * (smoother**2 @ (noise / total**2)))
         # On average noise adds this to a distance of zero, and ever less to one that stands clear of it.

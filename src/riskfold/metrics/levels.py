@@ -12,6 +12,7 @@ import numpy as np
 from riskfold.core.errors import FitError
 from riskfold.core.types import Floats, Ints
 from riskfold.metrics.accuracy import auc_estimate, dense_ranks
+from riskfold.metrics.clusters import Weighed, mean_within
 from riskfold.metrics.events import NO_ANSWER, Events
 from riskfold.metrics.links import SURE, softmax
 from riskfold.metrics.statistic import Scale, Statistic, mean_of
@@ -109,7 +110,7 @@ def mean_of_pairs(y: Ints, chances: Floats, ordered: bool, clusters: Ints | None
     return Statistic(value, influence / len(pairs), "bounded", min(pair.size for pair in pairs))
 
 
-def polytomous_index(y: Ints, chances: Floats) -> Statistic:
+def polytomous_index(y: Ints, chances: Floats, clusters: Ints | None = None) -> Statistic:
     """The polytomous discrimination index (Van Calster et al., 2012).
 
     Among one patient from each level, it is how often the patient of a level has the highest chance of it.
@@ -119,6 +120,10 @@ def polytomous_index(y: Ints, chances: Floats) -> Statistic:
     if len(members) < chances.shape[1]:
         return Statistic.undefined("no patient is at one of the levels" if members else NO_ANSWER)
     groups = list(members.values())
+    if clusters is not None:
+        if (found := mean_within(clusters, lambda rows: _weighed_index(y[rows], chances[rows]))) is None:
+            return Statistic.undefined("no cluster has patients at every level")
+        return Statistic(min(found[0], 1.0), found[1], "bounded", min(map(len, groups)))
     influence = np.zeros(len(y))
     value = 0.0
     for level in members:
@@ -129,6 +134,14 @@ def polytomous_index(y: Ints, chances: Floats) -> Statistic:
         for rows, own in zip([groups[level], *groups[:level], *groups[level + 1 :]], wins, strict=True):
             influence[rows] += (own - index) / np.sqrt(len(rows) * max(len(rows) - 1, 1)) / len(groups)
     return Statistic(min(value, 1.0), influence, "bounded", min(map(len, groups)))
+
+
+def _weighed_index(y: Ints, chances: Floats) -> Weighed | None:
+    """One cluster's. With two levels, its weight is that of the AUC."""
+    index = polytomous_index(y, chances)
+    if index.influence is None:
+        return None
+    return 1 / sum(1 / len(rows) for rows in _members(y, chances).values()), index.value, index.influence
 
 
 def _wins(own: Ints, rivals: list[Ints]) -> list[Floats]:

@@ -17,10 +17,12 @@ from riskfold.metrics.accuracy import (
     share_below,
     weighted_auc,
 )
-from riskfold.metrics.calibration import calibration_estimates, fit_line, no_slope, slope_within
+from riskfold.metrics.calibration import calibration_estimates, fit_line, level_within, no_slope, slope_within
+from riskfold.metrics.cluster_curves import WithinClusters
+from riskfold.metrics.clusters import benefit_by_cluster, event_rates
 from riskfold.metrics.curves import ENOUGH_ROWS, Ranked
-from riskfold.metrics.events import Events
-from riskfold.metrics.links import linked_for_fitting
+from riskfold.metrics.events import NO_PAIRS, Events
+from riskfold.metrics.links import SURE, linked_for_fitting
 from riskfold.metrics.statistic import Statistic, Statistics, average_each, derived
 
 #: The figures that are also computed without intervals, for tuning, permutations and refits.
@@ -62,14 +64,18 @@ def risk_statistics(events: Events, risks: Sequence[Floats], threshold: float | 
             found["net_benefit"] = Statistic.undefined("too few patients lie on one side of the threshold")
         if events.clusters is not None:
             found["pooled_auc"] = auc_estimate(replace(events, clusters=None), risk)
+            pooled = found["pooled_calibration_in_the_large"] = found["calibration_in_the_large"]
+            found["calibration_in_the_large"] = level_within(events, risk, events.clusters, pooled)
             found["pooled_calibration_slope"] = found["calibration_slope"]
             found["calibration_slope"] = slope_within(events, risk, events.clusters)
+            found |= _without_a_model(events, events.clusters, found["brier"], min(threshold, 1 - SURE))
         return found
 
     means: Statistics = {"threshold": threshold}
     means |= average_each(one_repeat(*events.answered(risk)) for risk in risks)
     observed, expected = means["observed"], means["expected"]
-    means["scaled_brier"], means["ici"] = _scaled(means["brier"], observed), _ici(events, risks)
+    means.setdefault("scaled_brier", _scaled(means["brier"], observed))
+    means["ici"] = _ici(events, risks)
     means["net_benefit_of_all"] = derived(observed.value * (1 + odds) - odds, [observed], [1 + odds], "plain")
     if expected.value == 0:
         return means | {"observed_over_expected": Statistic.undefined("every risk is zero")}
@@ -87,13 +93,34 @@ def _scaled(brier: Statistic, observed: Statistic) -> Statistic:
     return derived(1 - brier.value / null, (brier, observed), slopes, "explained")
 
 
+def _without_a_model(
+    events: Events, clusters: Ints, brier: Statistic, threshold: float
+) -> dict[str, Statistic]:
+    """The figures that hold a model against knowing only each cluster's rate of events."""
+    if events.no_contrast:
+        return dict.fromkeys(
+            ("scaled_brier", "net_benefit_by_cluster"), Statistic.undefined(events.no_contrast)
+        )
+    y, weight = events.y, events.weight
+    rates = event_rates(y, weight, clusters)[1][clusters]
+    benefit = benefit_by_cluster(y, weight, clusters, np.array([threshold]))[0]
+    acted = events.mean((y - threshold) / (1 - threshold) * (rates > threshold), "plain")
+    null, scaled = events.mean((y - rates) ** 2, "plain"), Statistic.undefined(NO_PAIRS)
+    if null.value > 1e-12:
+        slopes = -1 / null.value, brier.value / null.value**2
+        scaled = derived(1 - brier.value / null.value, (brier, null), slopes, "explained")
+    return {"scaled_brier": scaled, "net_benefit_by_cluster": replace(acted, value=float(benefit))}
+
+
 def _ici(events: Events, risks: Sequence[Floats]) -> Statistic:
     """From the smooth of the calibration plot, which pools the repeats."""
     columns = [events.answered(risk) for risk in risks[: max(1, ENOUGH_ROWS // len(risks[0]))]]
     if not (usable := [(own, risk) for own, risk in columns if not own.no_contrast]):
         return Statistic.undefined(columns[0][0].no_contrast)
     ranked = Ranked([(risk, own.y, own.weight) for own, risk in usable], risks=True)
-    found = ranked.calibration_statistic()
+    found = (
+        ranked if events.clusters is None else WithinClusters(ranked, events.clusters)
+    ).calibration_statistic()
     if found.influence is None:
         return found
     return replace(usable[0][0].estimate(found.value, found.influence, found.scale), excess=found.excess)

@@ -9,6 +9,7 @@ import numpy as np
 from riskfold.core.prediction import Prediction
 from riskfold.core.types import Floats, Ints
 from riskfold.metrics.calibration import SAME_RISK
+from riskfold.metrics.clusters import level_over_clusters
 from riskfold.metrics.events import NO_ANSWER
 from riskfold.metrics.levels import ranked_scores
 from riskfold.metrics.links import SURE
@@ -61,6 +62,8 @@ def score_estimates(
         own_mean, own_y = (v - (np.bincount(clusters, v * weight) / sizes)[clusters] for v in (known, y))
         estimates["pooled_r2"] = estimates["r2"]
         estimates["r2"] = _explained(averaged((own_y - own_mean) ** 2), averaged(own_y**2))
+        pooled = estimates["pooled_calibration_in_the_large"] = estimates["calibration_in_the_large"]
+        estimates["calibration_in_the_large"] = _level(y - known, own_y - own_mean, weight, clusters, pooled)
         estimates["pooled_calibration_slope"] = estimates["calibration_slope"]
         # Adding the level back lets rounding error be told from a real spread.
         estimates["calibration_slope"] = _regression(own_mean + known.mean(), own_y, weight)[0]
@@ -80,6 +83,20 @@ def score_estimates(
         estimates["interval_coverage"] = averaged(np.where(np.isnan(width), np.nan, inside), "share")
         estimates["interval_width"] = averaged(width)
     return {name: replace(estimate, long_tailed=True) for name, estimate in estimates.items()}
+
+
+def _level(errors: Floats, centred: Floats, weight: Floats, clusters: Ints, pooled: Statistic) -> Statistic:
+    """The mean error, as a mean over clusters. `centred` are the errors less the mean of their cluster."""
+    noise = float(weight @ centred**2) / max(weight.sum() - np.count_nonzero(np.bincount(clusters, weight)), 1)
+    if noise < 1e-20:
+        return pooled
+    information = np.full(len(errors), 1 / noise)
+    longest = float(np.abs(errors * weight).max())
+    return Statistic(
+        *level_over_clusters(
+            clusters, weight, lambda shift: ((errors - shift) / noise, information), pooled.value, longest
+        )
+    )
 
 
 def logit_share(outcome: Scores, values: Floats) -> Floats:

@@ -161,7 +161,8 @@ class LevelOutcome(Outcome):
             events = Events.known(self._happened[:, k]).within(clusters)
             own = risk_statistics(events, [np.ascontiguousarray(risk[:, k]) for risk in risks], None)
             parts.append({"level": name} | risk_counts(events, ever) | own)
-        calibration = (key for key in self.in_forest_plots if key != self.discrimination)
+        calibration = [key for key in self.in_forest_plots if key != self.discrimination]
+        calibration += [f"pooled_{key}" for key in calibration if clusters is not None]
         hidden = self._withheld(np.bincount(self.codes[ever], minlength=len(self.levels)))
         return {
             "patients": int(ever.sum()),
@@ -253,7 +254,6 @@ class Ordinal(LevelOutcome):
         assumed_r2="The outcome is cut at the threshold that divides the patients most evenly, which errs on "
         "the safe side. The Cox-Snell R² is taken as 15% of the greatest possible, or what the cross-validated "
         "{} implies if that is more.",
-        within_clusters="ordinal C and the slope",
         pooling="the logit for the ordinal C",
     )
 
@@ -311,7 +311,6 @@ class Nominal(LevelOutcome):
         ),
         assumed_r2="Every pair of levels must meet the criteria for an event by itself. The Cox-Snell R² is "
         "taken as 15% of the greatest possible, or what the cross-validated {} implies if that is more.",
-        within_clusters="mean pairwise AUC and the slope",
         pooling="the logit for the mean pairwise AUC",
     )
 
@@ -329,7 +328,9 @@ class Nominal(LevelOutcome):
         return figures.squared_errors(self.codes, chances)
 
     def _one_repeat(self, chances: Floats, clusters: Ints | None) -> dict[str, Statistic]:
-        return self._overall(chances, clusters) | {"pdi": figures.polytomous_index(self.codes, chances)}
+        return self._overall(chances, clusters) | {
+            "pdi": figures.polytomous_index(self.codes, chances, clusters)
+        }
 
     def supports(self, terms: int) -> bool:
         """Each level has slopes of its own, so each needs five patients a term."""

@@ -30,8 +30,6 @@ class Wording(NamedTuple):
     measures: tuple[str, ...]
     #: What the minimum sample size takes the R² to be; `{}` stands for the figure of discrimination.
     assumed_r2: str
-    #: The figures that compare patients only within their own left-out cluster.
-    within_clusters: str
     #: The scales on which the leading figures are pooled over clusters.
     pooling: str
     #: The names of the values of `observed`, from 0 up. Without them, patients are grouped by cutting it.
@@ -208,9 +206,9 @@ class Outcome(ABC):
     def statistics(self, predictions: Sequence[Prediction], clusters: Ints | None = None) -> Statistics:
         """Counts and figures, averaged over `predictions`: one for each repeat.
 
-        With `clusters`, discrimination and the calibration slope compare patients only within their own.
-        Across left-out clusters both are biased down: the cluster with the most events is predicted from those
-        with the fewest.
+        With `clusters`, discrimination and the calibration slope compare patients only within their own, and
+        calibration-in-the-large is a mean over them. Across left-out clusters the first two are biased down:
+        the cluster with the most events is predicted from those with the fewest.
         """
 
     @abstractmethod

@@ -36,8 +36,7 @@ OF_RISKS = Wording(
     ),
     assumed_r2="The Cox-Snell R² is taken as 15% of the greatest possible, or what the cross-validated {} "
     "implies if that is more.",
-    within_clusters="AUC and the slope",
-    pooling="the logit for the AUC",
+    pooling="the logit for the AUC, and the logarithm for observed over expected",
 )
 
 

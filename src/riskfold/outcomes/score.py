@@ -50,7 +50,6 @@ class Score(Outcome):
             "Predicted distributions were assessed by proper scores, coverage and PIT histograms{czado}.",
         ),
         assumed_r2="R² is taken as 0.15, or what the cross-validated {} implies if that is more.",
-        within_clusters="R² and the slope",
         pooling="log(1 − R²) and log RMSE",
         on_groups="Patients are grouped by their outcome score. ",
     )

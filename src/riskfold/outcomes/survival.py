@@ -35,6 +35,7 @@ from riskfold.outcomes.source import Source
 OVER_WINDOWS = (
     *("auc", "pooled_auc", "harrell_c", "uno_c", "brier", "scaled_brier"),
     *("calibration_in_the_large", "calibration_slope", "ici"),
+    *("pooled_calibration_in_the_large", "pooled_calibration_slope"),
 )
 
 

@@ -188,8 +188,12 @@ def _benefit(outcome: OutcomeResults, model: ModelResults) -> Iterator[str]:
         value, lower, upper = (number(100 * limit, 1) for limit in limits(own))
         gain = value + f" ({lower} to {upper})" * (own.lower is not None and lower != upper)
         rival, place = number(100 * limits(everyone)[0], 1), where(evaluation, model, brief=True)
+        local = figures.defined("net_benefit_by_cluster")
+        by_cluster = local and (
+            f", and {number(100 * limits(local)[0], 1)} for acting on everyone or nobody as suits each cluster"
+        )
         if not first:
-            yield f"{capitalised(place)}, from {risk}, it was {gain} against {rival}."
+            yield f"{capitalised(place)}, from {risk}, it was {gain} against {rival}{by_cluster or ''}."
             continue
         risk = f"{risk} {window_words(figures, outcome.time_unit)}".strip()
         source = "" if outcome.threshold else " (the event rate, as no threshold was set)"
@@ -197,7 +201,7 @@ def _benefit(outcome: OutcomeResults, model: ModelResults) -> Iterator[str]:
             f"{place}, "
             * (len(outcome.basis) > 1)
             + f"acting from a risk of {risk}{source} had a net benefit of "
-            f"{gain} patients per hundred, against {rival} for acting on everyone."
+            f"{gain} patients per hundred, against {rival} for acting on everyone{by_cluster or ''}."
         )
         first = False
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from riskfold.core.privacy import SMALLEST_GROUP
 from riskfold.core.text import listed
+from riskfold.metrics.assessment import Assessment
 from riskfold.metrics.follow_up import SMALLEST_SITE
 from riskfold.outcomes import KINDS
 from riskfold.report.references import Bibliography
@@ -78,10 +79,23 @@ def _other_patients(results: Results, cite: Bibliography) -> Iterator[str]:
             yield f"Small clusters were bundled for this, which gave {sets} sets."
         yield cite.within(
             "Discrimination was estimated within clusters. Calibration is the mean over clusters, by "
-            "random-effects meta-analysis, which also gave prediction intervals for a new cluster{higgins}."
+            "random-effects meta-analysis, which also gave prediction intervals for a new cluster{higgins}. "
+            "Curves are means of the clusters’ own, and calibration curves were averaged at equal ranks of "
+            "prediction."
         )
+        if any(one.net_benefit_by_cluster for one in _left_out_parts(models)):
+            yield (
+                "Net benefit was also compared with that of acting on everyone or nobody, as suited each "
+                "cluster’s rate of events after shrinkage to the mean."
+            )
     if results.external:
         yield "The final models were applied, unchanged, to each external cohort."
+
+
+def _left_out_parts(models: list[ModelResults]) -> Iterator[Assessment]:
+    for model in models:
+        if whole := model.performance.left_out_summary:
+            yield from (whole, *whole.at, *whole.by_level)
 
 
 def _follow_up(results: Results, cite: Bibliography) -> Iterator[str]:

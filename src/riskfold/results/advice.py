@@ -107,8 +107,9 @@ def _benefits(outcome: OutcomeResults, name: str) -> bool:
     gains = []
     for evaluation in outcome.basis if outcome.threshold else ():
         figures = decisive_window(outcome.models[name].performance.of(evaluation))
-        if (own := figures.defined("net_benefit")) and (everyone := figures.defined("net_benefit_of_all")):
-            gains.append(limits(own)[0] - max(limits(everyone)[0], 0.0))
+        rival = figures.defined("net_benefit_by_cluster") or figures.defined("net_benefit_of_all")
+        if (own := figures.defined("net_benefit")) and rival:
+            gains.append(limits(own)[0] - max(limits(rival)[0], 0.0))
     return not gains or fmean(gains) > 1e-12
 
 

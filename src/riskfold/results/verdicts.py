@@ -123,7 +123,7 @@ def _calibration(figures: Assessment) -> Iterator[Check]:
     if figures.defined("calibration_in_the_large") is None and not figures.by_level:
         return
     level, tilt = _level(figures), _tilt(figures)
-    parts = [] if figures.clusters else figures.by_level
+    parts = figures.by_level
     if parts and figures.calibration_in_the_large is None and all(_level(part) == 0 for part in parts):
         level = 0
     windows = figures.at

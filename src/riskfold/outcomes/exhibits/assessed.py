@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from riskfold.core.prediction import Prediction
+from riskfold.core.types import Ints
 from riskfold.metrics.assessment import Assessment
 
 if TYPE_CHECKING:
@@ -37,3 +38,5 @@ class SideBySide(NamedTuple):
     title: str
     outcome: "Outcome"
     models: Sequence[Assessed]
+    #: Each patient's cluster, where curves are to be within them.
+    clusters: Ints | None = None

@@ -7,27 +7,51 @@ import numpy as np
 
 from riskfold.core.exhibits import Chart, Panel, Series
 from riskfold.core.privacy import SMALLEST_GROUP, round_outward
-from riskfold.metrics.curves import Curve, Ranked
+from riskfold.metrics.cluster_curves import WithinClusters
+from riskfold.metrics.clusters import benefit_by_cluster
+from riskfold.metrics.curves import FEW_VALUES, Curve, Ranked
 from riskfold.outcomes.exhibits.assessed import Assessed, SideBySide
 from riskfold.outcomes.exhibits.distributions import END_BARS, SPREAD_BARS, histogram
 
 MOST_PANELS = 6
-#: A model with no more distinct predictions than this is drawn as points, and not smoothed.
-FEW_VALUES = 12
+_SUMMARISED = (
+    f" A cluster whose own curve would describe under {SMALLEST_GROUP} patients counts by its figures alone."
+)
+
+
+class Drawn(NamedTuple):
+    model: Assessed
+    ranked: Ranked
+    #: What its ROC and calibration curves come from.
+    curves: Ranked | WithinClusters
 
 
 class View(NamedTuple):
     """What one panel shows: a validation, in one window."""
 
     title: str
-    models: list[tuple[Assessed, Ranked]]
+    models: list[Drawn]
+    clustered: bool
 
     @classmethod
     def of(cls, validation: SideBySide, window: int = 0) -> "View":
-        outcome = validation.outcome
+        outcome, clusters, models = validation.outcome, validation.clusters, []
+        for model in validation.models:
+            if not model.uninformed:
+                ranked = outcome.ranked(model.predictions, window)
+                models.append(
+                    Drawn(model, ranked, ranked if clusters is None else WithinClusters(ranked, clusters))
+                )
         title = ", ".join(filter(None, (validation.title, outcome.window_words(window))))
-        informed = [model for model in validation.models if not model.uninformed]
-        return cls(title, [(model, outcome.ranked(model.predictions, window)) for model in informed])
+        return cls(title, models, clusters is not None)
+
+
+def _on_clusters(views: Sequence[View], text: str, summaries: bool = True) -> str:
+    """`text` follows its opening words, and is left out where no panel has clusters."""
+    clustered = [view for view in views if view.clustered]
+    curves = (one.curves for view in clustered for one in view.models)
+    summarised = summaries and any(isinstance(one, WithinClusters) and one.summarised for one in curves)
+    return f" With clusters, {text}{_SUMMARISED * summarised}" * bool(clustered)
 
 
 def _series(label: str, curve: Curve, style: Literal["line", "dashed", "points"]) -> list[Series]:
@@ -46,9 +70,12 @@ def roc(views: Sequence[View]) -> Chart:
             x_range=(0, 1), y_range=(0, 1), reference="diagonal",
         )
         for view in views
-        if (series := [s for model, ranked in view.models for s in _line(model, ranked.roc())])
+        if (series := [s for model, _, curves in view.models for s in _line(model, curves.roc())])
     ]  # fmt: skip
     caption = f"The diagonal is chance. Each step holds {SMALLEST_GROUP} patients or more."
+    caption += _on_clusters(
+        views, "a curve is the mean of the clusters’ own, and its area the AUC within clusters."
+    )
     return Chart(
         title="ROC curves", caption=caption, topic="performance", role="discrimination", panels=tuple(panels)
     )
@@ -58,20 +85,21 @@ def calibration(views: Sequence[View], title: str, what: str) -> Chart:
     """`what` is predicted: a "risk", say."""
     panels, distances = [], []
     for view in views:
-        models = [(model, ranked) for model, ranked in view.models if not model.automatic]
+        models = [one for one in view.models if not one.model.automatic]
         series = []
-        for model, ranked in models:
+        for model, ranked, curves in models:
             # A tree's few risks shift from fold to fold, and a smooth through such clumps swings wildly.
-            smooth = ranked.smooth() if ranked.distinct > FEW_VALUES and not model.grouped else Curve()
+            smooth = curves.smooth() if curves.distinct > FEW_VALUES and not model.grouped else Curve()
             series += _series(model.name, smooth, "line")
             if not len(smooth.x):
-                series += _series(model.name, ranked.binned(FEW_VALUES), "points")
+                series += _series(model.name, curves.binned(FEW_VALUES), "points")
             elif len(models) == 1:
-                series += _series(model.name, Curve(*ranked.binned()[:2]), "points")
+                series += _series(model.name, Curve(*curves.binned()[:2]), "points")
             if view is views[0] and len(smooth.x):
-                distances.append(f"{model.name} {ranked.calibration_error():.{3 if ranked.risks else 2}f}")
+                distance = curves.calibration_statistic().value
+                distances.append(f"{model.name} {distance:.{3 if ranked.risks else 2}f}")
         if series:
-            risks = models[0][1].risks
+            risks = models[0].ranked.risks
             values = [value for part in series for value in (*part.x, *part.y) if value is not None]
             low, high = round_outward(0 if risks else min(values), max(values))
             limits = (0.0, min(high + 0.1 * (high > 0.3), 1.0)) if risks else (low, high)
@@ -82,6 +110,11 @@ def calibration(views: Sequence[View], title: str, what: str) -> Chart:
     caption = "On the diagonal, predictions can be taken at face value."
     caption += " Lines are lowess smooths with 95% bands." * ("line" in styles)
     caption += " Points are the means of groups of patients with similar predictions." * ("points" in styles)
+    caption += _on_clusters(
+        views,
+        "patients are ranked within their own, and the curve is the random-effects mean over clusters at each "
+        "rank. Bands and bars then show the spread: where about 95% of clusters lie.",
+    )
     if distances:
         caption += (
             f" Mean distance of the smooth from the diagonal{' in the first panel' * (len(panels) > 1)}: "
@@ -94,7 +127,7 @@ def spread_of_risks(views: Sequence[View]) -> Chart:
     panels = tuple(
         histogram(ranked.x, None, "Predicted risk", f"{model.name}: {view.title}", ranked.repeats)
         for view in views
-        for model, ranked in view.models
+        for model, ranked, _ in view.models
         if not (model.automatic or model.grouped) and ranked.distinct > FEW_VALUES * ranked.repeats
     )
     caption = "Among the patients whose outcome is known. Where few lie, the calibration curve says little. "
@@ -106,20 +139,23 @@ def spread_of_risks(views: Sequence[View]) -> Chart:
 def decisions(views: Sequence[View]) -> Chart:
     panels = []
     for view in views:
-        models = [(model, ranked) for model, ranked in view.models if len(ranked.roc().x)]
+        models = [one for one in view.models if len(one.ranked.roc().x)]
         if not models:
             continue
-        fullest = max((ranked for _, ranked in models), key=lambda ranked: len(ranked.x) / ranked.repeats)
+        _, fullest, within = max(models, key=lambda one: len(one.ranked.x) / one.ranked.repeats)
         prevalence = float(np.average(fullest.y, weights=fullest.weight))
-        highest = max(1.5 * prevalence, *(ranked.binned(20).x[-1] for _, ranked in models))
+        highest = max(1.5 * prevalence, *(one.ranked.binned(20).x[-1] for one in models))
         thresholds = np.linspace(0, min(round_outward(0, highest)[1], 0.9), 46)
         everyone = prevalence - (1 - prevalence) * thresholds / (1 - thresholds)
-        series = [s for model, ranked in models for s in _line(model, ranked.net_benefit(thresholds))]
-        (all_treated,) = _series("Act on everyone", Curve(thresholds, everyone), "line")
+        series = [s for model, ranked, _ in models for s in _line(model, ranked.net_benefit(thresholds))]
+        rivals = _series("Act on everyone", Curve(thresholds, everyone), "line")
+        if isinstance(within, WithinClusters):
+            by_cluster = benefit_by_cluster(fullest.y, fullest.weight, within.codes, thresholds)
+            rivals += _series("Act by cluster", Curve(thresholds, by_cluster), "dashed")
         panels.append(
             Panel(
                 title=view.title, x_label="Threshold risk", y_label="Net benefit",
-                series=(*series, all_treated.model_copy(update={"neutral": True})),
+                series=(*series, *(rival.model_copy(update={"neutral": True}) for rival in rivals)),
                 x_range=(0, thresholds[-1]), y_range=round_outward(-prevalence / 10, prevalence), reference=0.0,
             )
         )  # fmt: skip
@@ -128,6 +164,12 @@ def decisions(views: Sequence[View]) -> Chart:
         "the false positives weighted by the odds of the threshold. A model helps where it lies above "
         "both acting on everyone and acting on nobody (zero). Each curve is for the patients whom that "
         "model answers."
+    )
+    caption += _on_clusters(
+        views,
+        "each curve is the mean of the clusters’ own, by their size. A model helps within clusters only where "
+        "it lies above acting by cluster: on everyone or on nobody, as suits each cluster’s rate of events.",
+        summaries=False,
     )
     return Chart(
         title="Decision curves", caption=caption, topic="evidence", role="decision", panels=tuple(panels)

@@ -20,7 +20,7 @@ def enter_clusters(
 ) -> None:
     """Enter each cluster's figures, and their summary, in `results`.
 
-    Calibration over all left-out patients follows the largest cluster. The mean over clusters takes its place.
+    Calibration becomes the meta-analysis of those figures, so that it is the one in their chart and summary.
     """
     validation = next((one for one in validations if one.kind == LEFT_OUT), None)
     if validation is None or findings.clusters is None:
@@ -43,9 +43,8 @@ def enter_clusters(
 
 def _calibrate_by_cluster(whole: Assessment, clusters: Sequence[Statistics]) -> None:
     described = [found for found in clusters if found["patients"] >= SMALLEST_GROUP]
-    whole.pooled_calibration_in_the_large = whole.calibration_in_the_large
-    for key in filter(whole.defined, CALIBRATION):
-        mean = pooled_as(whole[key], [found[key] for found in described], "plain").mean
+    for key in filter(whole.defined, (*CALIBRATION, "observed_over_expected")):
+        mean = pooled_as(whole[key], [found[key] for found in described], NAMES[key].pooled_on or "plain").mean
         if mean.estimate is not None:
             setattr(whole, key, mean)
 

@@ -52,6 +52,8 @@ def further_table(model: ModelResults, titles: dict[Evaluation, str], outcome: O
     caption = INTERVALS
     if "sensitivity" in keys and model.threshold is not None and not model.rules:
         caption += f"The final model predicts the event from a risk of {model.threshold:.1%}."
+    if "sensitivity" in keys and any(figures.clusters for figures in tests.values()):
+        caption = caption.strip() + " Sensitivity, specificity, PPV and NPV count the patients of all clusters."
     table = Table(
         title="Further measures of performance",
         caption=caption.strip(),

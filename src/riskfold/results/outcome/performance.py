@@ -35,8 +35,8 @@ def performance_tables(findings: OutcomeFindings, validations: Sequence[Validati
     main, *others = outcome.tables(rows)
     if any(validation.clusters is not None for validation in validations):
         within = (
-            f" In left-out clusters, the {outcome.wording.within_clusters} compare patients within their own "
-            "cluster; calibration is the mean over clusters, and other figures are pooled."
+            " In left-out clusters, discrimination compares patients within their own "
+            "cluster, and calibration is the mean over clusters."
         )
         main = main.model_copy(update={"caption": main.caption + within})
     return [main, *others, *_optimism(findings, validations)]
@@ -61,8 +61,6 @@ def performance_charts(
 def _charts(findings: OutcomeFindings, validations: Sequence[Validation], names: Sequence[str]) -> list[Chart]:
     sides = [validation.side_by_side(findings, names) for validation in validations]
     remarks = on_fixed_models(findings)
-    if any(validation.clusters is not None for validation in validations):
-        remarks += " Curves pool the patients of all clusters, where the tables give figures within clusters."
     charts = findings.development.outcome.charts(sides) if sides else []
     return [chart.model_copy(update={"caption": chart.caption + remarks}) for chart in charts if chart.panels]
 

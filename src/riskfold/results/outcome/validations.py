@@ -85,7 +85,7 @@ class Validation:
 
     def side_by_side(self, findings: OutcomeFindings, names: Container[str]) -> SideBySide:
         models = [self.assessed(name, findings.models[name]) for name in self.predictions if name in names]
-        return SideBySide(validation_title(findings, self), self.outcome, models)
+        return SideBySide(validation_title(findings, self), self.outcome, models, self.clusters)
 
     def estimates(self, name: str, predictions: Sequence[Prediction]) -> Statistics:
         return self._estimates(name, self.outcome, predictions, slice(None))
