@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from riskfold.cohort.laboratory import StatedUnits, units_in_headings
-from riskfold.core.recipe import Recipe, Scale, VariableSettings
+from riskfold.core.recipe import UNDECLARED, Recipe, Scale, VariableSettings
 from riskfold.core.schema import Variable
 from riskfold.core.text import counted
+from riskfold.core.types import Floats
 from riskfold.reading.cells import Typed, label, read_column, read_ids
 from riskfold.reading.dates import serials_as_dates
 from riskfold.reading.layouts import times_of
-from riskfold.reading.numbers import Doubt
+from riskfold.reading.numbers import Doubt, plain_numbers
 from riskfold.reading.rows import is_id_name
 from riskfold.reading.sheet import Sheet, fold
 from riskfold.reading.spellings import TRUTHS, is_blank
@@ -24,8 +25,6 @@ from riskfold.scales.units import analytes_named
 
 #: The keys of a visit's time, where it is stored as a number and where as a date.
 TIME, DATE = " time", " date"
-
-_UNDECLARED = VariableSettings()
 
 
 class ColumnReader:
@@ -40,9 +39,9 @@ class ColumnReader:
         self._variables = {fold(name): variable for name, variable in recipe.variables.items()}
         for key, variable in self._inputs.items():
             expected = {"type": variable.type, "levels": variable.levels if variable.type == "ordinal" else ()}
-            self._variables[key] = self._variables.get(key, _UNDECLARED).model_copy(update=expected)
+            self._variables[key] = self._variables.get(key, UNDECLARED).model_copy(update=expected)
         if cluster := fold(recipe.data.cluster or ""):
-            labels = self._variables.get(cluster, _UNDECLARED).labels
+            labels = self._variables.get(cluster, UNDECLARED).labels
             self._variables[cluster] = VariableSettings(type="nominal", labels=labels)
         #: From the key of a heading to the name that its column goes by.
         self.aliases: dict[str, str] = {}
@@ -53,18 +52,19 @@ class ColumnReader:
     def is_text(self, name: str) -> bool:
         """Whether a column's digits must be kept as they are written."""
         key, settings = fold(name), self._settings
-        nominal = self._variables.get(key, _UNDECLARED).type == "nominal"
+        nominal = self._variables.get(key, UNDECLARED).type == "nominal"
         return nominal or is_id_name(key) or key in (fold(settings.id), fold(settings.item or ""))
 
     def typed(self, sheet: Sheet, id_name: str, timed: bool = False) -> Table:
         """With `timed`, the rows are visits, and the labels in the time column become times."""
-        headings = [heading for heading in sheet.cells.columns if fold(heading) != fold(id_name)]
+        headings = [heading for heading in sheet.cells.columns.tolist() if fold(heading) != fold(id_name)]
         names, units = self._names_and_units(sheet, headings)
         file = File(sheet.name, {fold(names[h]): sheet.written.get(h, h) for h in headings}, sheet.gathered)
         rows = sheet.cells.index.to_numpy(np.int64)
         table = Table({}, {}, {}, (file,), np.zeros(len(rows), dtype=np.int64), rows)
         table.put(ID, id_name, sheet.cells[sheet.heading(id_name)].array, "text")
-        columns = {heading: self._column(sheet, heading, fold(names[heading])) for heading in headings}
+        plain = plain_numbers(sheet.cells)
+        columns = {h: self._column(sheet, h, fold(names[h]), plain.get(h)) for h in headings}
         for heading, typed in self._with_serials_as_dates(columns, names).items():
             key = fold(names[heading])
             is_time = key == fold(self._settings.time or "")
@@ -96,20 +96,24 @@ class ColumnReader:
                 units[fold(heading)] = remark
         return names, units
 
-    def _column(self, sheet: Sheet, heading: str, key: str) -> Typed:
+    def _column(self, sheet: Sheet, heading: str, key: str, plain: Floats | None) -> Typed:
+        """`plain` holds its numbers, if they need no reading."""
         keys = dict.fromkeys((key, fold(heading), fold(sheet.written.get(heading, heading))))
-        variable = next((self._variables[k] for k in reversed(keys) if k in self._variables), _UNDECLARED)
+        variable = next((self._variables[k] for k in reversed(keys) if k in self._variables), UNDECLARED)
         missing = [code for k in keys for code in self._missing.get(k, ())]
         if scale := self._scale_of.get(key):
             variable = VariableSettings(type="number")
             for name, codes in self._missing.items():
                 if scale_key(name) == scale_key(scale.name):
                     missing += applicable_codes(scale, key, codes)
-        cells, labels = sheet.cells[heading], sheet.value_labels.get(heading)
+        labels = sheet.value_labels.get(heading)
+        if plain is not None and not (missing or labels or variable.type == "nominal" or variable.levels):
+            return Typed(plain, "number")
+        cells = sheet.cells[heading]
         if (expected := self._inputs.get(key)) and expected.levels:
             labels = _labels_for(expected, labels or {})
         elif expected and expected.flag and labels and not scale:
-            variable = _UNDECLARED
+            variable = UNDECLARED
             if all(text.strip().casefold() in TRUTHS for text in labels.values()):
                 cells = cells.astype(object).replace(dict(labels))
         typed = read_column(cells, variable, missing, sheet.decimal, self._settings, labels)
@@ -124,10 +128,12 @@ class ColumnReader:
     def _with_serials_as_dates(self, columns: dict[str, Typed], names: dict[str, str]) -> dict[str, Typed]:
         """A column that its heading shows to hold dates may in turn show that others do, hence two rounds."""
         columns = dict(columns)
-        for _ in range(2):
+        for again in (False, True):
             dates = [np.asarray(typed.values) for typed in columns.values() if typed.kind == "date"]
+            if again and not dates:
+                break
             for heading, typed in columns.items():
-                declared = self._variables.get(fold(names[heading]), _UNDECLARED)
+                declared = self._variables.get(fold(names[heading]), UNDECLARED)
                 if typed.kind == "number" and not (declared.type or declared.unit or declared.range):
                     is_origin = fold(heading) == fold(self._settings.origin or "")
                     values = serials_as_dates(np.asarray(typed.values), "date" if is_origin else heading, dates)

@@ -23,6 +23,8 @@ class Written(NamedTuple):
 
 def factors_of(expression: Expression, is_category: Callable[[str], bool]) -> list[Written]:
     """More than one for a product with a category or a spline. A product of numbers is just another number."""
+    if isinstance(expression, Name):
+        return [Written(expression)]
     parts = list(dict.fromkeys(map(_written, _multiplied(expression))))
     crossed = all(names(part.value) for part in parts) and any(
         part.knots is not None or (isinstance(part.value, Name) and is_category(part.value.name))
@@ -92,6 +94,8 @@ def ingredients_of(expressions: Sequence[Expression], derived: Mapping[str, Expr
 
 def _traced(expression: Expression, derived: Mapping[str, Expression]) -> tuple[list[str], bool]:
     """The names that it finally rests on, and whether it is linear in them."""
+    if isinstance(expression, Name) and expression.name not in derived:
+        return [expression.name], True
     definitions, seen = [expression], dict[str, None]()
     for definition in definitions:
         new = [name for name in names(definition) if name not in seen]

@@ -1,12 +1,16 @@
 """A predictor must be known when the prediction is made."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from riskfold.cohort.outcomes import Measured
+from riskfold.cohort.terms import Term
 from riskfold.cohort.values import Values
+from riskfold.core.blocks import for_each
 from riskfold.core.errors import StudyError
 from riskfold.core.privacy import SMALLEST_GROUP
 from riskfold.core.schema import Schema
@@ -20,8 +24,8 @@ from riskfold.reading.table import present
 _ENOUGH_TO_COMPARE = 30
 #: With more categories, or fewer different numbers, a predictor can follow the outcome by chance.
 _FEW_VALUES = 6
-#: So many patients show, for most columns, that they are no copy.
-_GLANCE = 32
+#: So many pairs of patients show, for most columns, that they are no copy.
+_PAIRS = 64
 
 
 def check_predictors(
@@ -37,15 +41,28 @@ def check_predictors(
             found |= {
                 v.name.replace("`", ""): _as_recorded(values, parse(v.expression), derived) for v in variables
             }
-    for name, expression in (predictors | markers).items():
-        if timed := [term.variable.name for term in vocabulary.reached(expression) if term.timing]:
-            raise StudyError(
-                f"The predictor `{name}` rests on `{timed[0]}`, which looks at visits after the prediction is "
-                "made. Use ratings at timepoints instead."
-            )
-    _check_shared_columns(values, measured, predictors | markers)
-    _check_copies(values, rows, measured, predictors)
+    terms = {name: vocabulary.reached(expression) for name, expression in (predictors | markers).items()}
+    for name, reached in terms.items():
+        for term in reached:
+            if term.timing:
+                raise StudyError(
+                    f"The predictor `{name}` rests on `{term.variable.name}`, which looks at visits after the "
+                    "prediction is made. Use ratings at timepoints instead."
+                )
+    _check_shared_columns(values, measured, terms)
+    users = {term.variable.name: name for name in predictors for term in terms[name] if term.key}
+    users |= {e.name: name for name, e in predictors.items() if isinstance(e, Name)}
+    _check_copies(values, rows, measured, users)
 
+    # What comes from the file of patients alone has no time, and cannot be late.
+    fixed = values.store.patients.table.columns
+    dated = {
+        name
+        for name in terms
+        for term in terms[name]
+        if term.variable.timepoint or (term.key and term.key not in fixed)
+    }
+    predictors = {name: expression for name, expression in predictors.items() if name in dated}
     not_at_risk = np.zeros(len(values.store), dtype=bool)
     if measured.landmark is None:
         return _check_before_outcome(values, rows, measured, predictors), not_at_risk
@@ -69,6 +86,8 @@ def check_predictors(
 def _as_recorded(values: Values, expression: Expression, derived: dict[str, Expression]) -> Expression:
     """The expression if these records know all its names; otherwise what it takes from them."""
     vocabulary = values.vocabulary
+    if isinstance(expression, Name) and (term := vocabulary.get(expression.name)):
+        return Name(term.variable.name)
     if all(map(vocabulary.get, names(expression))):
         return vocabulary.resolve(expression)
     parts = [
@@ -93,7 +112,7 @@ def _alternatives(values: Values, expression: Expression) -> list[Expression]:
     return [expression]
 
 
-def _check_shared_columns(values: Values, measured: Measured, predictors: dict[str, Expression]) -> None:
+def _check_shared_columns(values: Values, measured: Measured, terms: dict[str, list[Term]]) -> None:
     """Refuse predictors that use all columns of the outcome, of one way to have it, or of its later score."""
     vocabulary = values.vocabulary
     parts = [part for whole in measured.expressions for part in _alternatives(values, whole)]
@@ -103,30 +122,36 @@ def _check_shared_columns(values: Values, measured: Measured, predictors: dict[s
                 p.arguments[1] for p in walk(expression) if isinstance(p, Call) and p.function == "reduction"
             ]
     # A marker's ratings stop at the landmark, so the later ones may define the outcome.
-    used = {
-        name: {column for column in _columns(values, expression) if not values.is_repeated(vocabulary[column])}
-        for name, expression in predictors.items()
-    }
-    all_used = set().union(*used.values())
+    uses = [
+        (name, t.variable.name) for name in terms for t in terms[name] if t.key and not values.is_repeated(t)
+    ]
+    all_used = {column for _, column in uses}
     for part in parts:
         columns = _columns(values, part)
         if columns and columns <= all_used:
-            name = max(used, key=lambda name: len(used[name] & columns))
+            name = Counter(name for name, column in uses if column in columns).most_common(1)[0][0]
+            first = min(column for user, column in uses if user == name and column in columns)
             raise StudyError(
-                f"The predictor `{name}` uses `{min(used[name] & columns)}`, from which the outcome "
+                f"The predictor `{name}` uses `{first}`, from which the outcome "
                 f"`{measured.name}` is computed. A predictor must be known before the outcome: remove it."
             )
 
 
-def _check_copies(values: Values, rows: Ints, measured: Measured, predictors: dict[str, Expression]) -> None:
-    """Refuse a column that holds the outcome, its event or its time in another coding or unit."""
+def _check_copies(values: Values, rows: Ints, measured: Measured, users: dict[str, str]) -> None:
+    """Refuse a column that holds the outcome, its event or its time in another coding or unit.
+
+    `users` names a predictor for each column.
+    """
     targets = [measured.values.codes(expression)[rows] for expression in measured.expressions]
     if len(targets) > 1:
         targets.append(measured.outcome.observed[rows])
-    users = {column: name for name, expression in predictors.items() for column in _columns(values, expression)}
-    users |= {e.name: name for name, e in predictors.items() if isinstance(e, Name)}
-    for column, name in sorted(users.items()):
-        x = values.of_patients(Name(column))[rows]
+    columns = {column: values.column(column) for column in users}
+    numbers = {column: x for column, x in columns.items() if isinstance(x, np.ndarray)}
+    doubtful = columns.keys() - numbers.keys()
+    for y in targets:
+        doubtful.update(compress(numbers, for_each(_screen(rows, y), list(numbers.values()))))
+    for column in sorted(doubtful):
+        x, name = columns[column][rows], users[column]
         # A rating's timepoint vouches for it. Nothing says when another column was recorded.
         recoded = not values.vocabulary[column].variable.timepoint
         if any(_is_copy(x, y, recoded) for y in targets):
@@ -135,6 +160,24 @@ def _check_copies(values: Values, rows: Ints, measured: Measured, predictors: di
                 f"The predictor `{name}`{uses} equals the outcome `{measured.name}`, or its event or time, for "
                 "every patient, apart from coding or unit. Remove it."
             )
+
+
+def _screen(rows: Ints, y: Floats) -> Callable[[Floats], Bools]:
+    """Tells which of (columns, everyone) may be copies of `y`, from a few pairs of the patients in `rows`.
+
+    A copy in numbers only rises or only falls with `y`, or else is the same wherever `y` is the same.
+    """
+    order = np.argsort(y)[: np.count_nonzero(~np.isnan(y))]
+    low, high = order[:_PAIRS], order[::-1][:_PAIRS]
+    low, high = rows[low[y[low] < y[high]]], rows[high[y[low] < y[high]]]
+    tied = np.flatnonzero(np.diff(y[order]) == 0)[:_PAIRS]
+    one, other = rows[order[tied]], rows[order[tied + 1]]
+
+    def may_be_copies(x: Floats) -> Bools:
+        both_ways = (x[:, low] < x[:, high]).any(axis=1) & (x[:, low] > x[:, high]).any(axis=1)
+        return ~both_ways | (bool(len(tied)) & ~(np.abs(x[:, one] - x[:, other]) > 0).any(axis=1))
+
+    return may_be_copies
 
 
 def _is_copy(column: Column, y: Floats, recoded: bool) -> bool:
@@ -158,7 +201,7 @@ def _is_copy(column: Column, y: Floats, recoded: bool) -> bool:
         return True
     if is_text or min(distinct, len(pd.unique(y))) <= _FEW_VALUES:
         return False
-    return any(_rise_together(one[:_GLANCE], y[:_GLANCE]) and _rise_together(one, y) for one in (x, -x))
+    return _rise_together(x, y) or _rise_together(-x, y)
 
 
 def _rise_together(x: np.ndarray, y: Floats) -> bool:

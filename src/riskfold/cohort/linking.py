@@ -48,13 +48,13 @@ class Linked:
         return np.diff(self.start) > 0
 
     @cached_property
-    def _one_row_each(self) -> bool:
+    def one_row_each(self) -> bool:
         return np.array_equal(self.patient, np.arange(self.size))
 
     def first_rows(self, key: str) -> tuple[Ints, Ints]:
         """Each patient's first row with a value (-1 for none), and the later rows that differ from it."""
         values = comparable(self.table.columns[key])
-        if self._one_row_each:
+        if self.one_row_each:
             return np.where(np.isnan(values), -1, self.patient), self.patient[:0]
         rows = np.flatnonzero(~np.isnan(values))
         leading = rows[run_starts(self.patient[rows])]

@@ -8,6 +8,7 @@ from riskfold.cohort.laboratory import unit_mismatch
 from riskfold.cohort.ratings import out_of_range, outside
 from riskfold.cohort.terms import Term, UnknownNameError
 from riskfold.cohort.values import Values, as_numbers
+from riskfold.core.blocks import blocks, extremes, for_each
 from riskfold.core.cohort import Doubt, level_codes
 from riskfold.core.errors import DataError
 from riskfold.core.schema import OTHER, Predictor, Schema, Variable
@@ -22,8 +23,8 @@ from riskfold.scales.units import conversion
 
 #: One of a cohort's laboratory results, or up to this share, may be impossible, and the unit still be right.
 _MOST_STRAYS = 0.02
-#: Rows that are filled at a time, so that they stay in the processor's cache.
-_ROWS = 4096
+#: A matrix is filled a few rows at a time, as if it had no more columns than this.
+_WIDEST = 16
 
 
 class Matrix:
@@ -31,6 +32,7 @@ class Matrix:
 
     def __init__(self, values: Values, rows: Ints, schema: Schema) -> None:
         self._values, self._rows, self._schema = values, rows, schema
+        self._is_everyone = np.array_equal(rows, np.arange(len(values.store)))
         self._variables = {variable.name: variable for variable in (*schema.derived, *schema.inputs)}
         self._derived = {variable.name: parse(variable.expression) for variable in schema.derived}
         self._terms: dict[str, Term | None] = {}
@@ -45,20 +47,21 @@ class Matrix:
         values.check([term for name in used for term in values.vocabulary.reached(name)], self._errors)
         self._columns = {name: self._read(name, term) for name, term in self._terms.items()}
         values.check([], self._errors)
+        self._note_unusual(repeated=False)
+        self._note_unusual(repeated=True)
 
     def values_of(self, predictors: tuple[Predictor, ...]) -> Floats:
         columns = []
         for predictor in predictors:
             expression = parse(predictor.expression)
-            values = evaluate(expression, self._lookup, len(self._rows))
+            values = self._of_patients(expression)
             if predictor.levels:
                 labels = as_categories(values)
                 values = np.r_[level_codes(tuple(labels.categories), predictor.levels), np.nan][labels.codes]
             columns.append(as_numbers(values, expression))
         x = np.empty((len(self._rows), len(predictors)))
-        for start in range(0, len(x), _ROWS):
-            for j, column in enumerate(columns):
-                x[start : start + _ROWS, j] = column[start : start + _ROWS]
+        for block in blocks(len(x), min(len(columns), _WIDEST)) if columns else ():
+            x[block] = np.array([column[block] for column in columns]).T
         return x
 
     def doubts(self, x: Floats) -> NDArray[np.int8] | None:
@@ -66,12 +69,15 @@ class Matrix:
         checked, notes = self._schema.checked, self._values.store.log.notes
         first = len(checked) - x.shape[1]
         doubts = np.zeros((len(x), len(checked)), dtype=np.int8, order="F")
-        for k, variable in enumerate(checked):
-            if variable.answered and variable.observed and not variable.repeated:
-                values = x[:, k - first] if k >= first else self._measured(variable.name)
-                doubts[outside(values, variable.observed), k] = Doubt.UNUSUAL
-                for limits in filter(None, (variable.answered, variable.quartiles and variable.range)):
-                    doubts[outside(values, limits), k] = Doubt.FAR
+        held = [(k, v) for k, v in enumerate(checked) if v.answered and v.observed and not v.repeated]
+        columns = [x[:, k - first] if k >= first else self._measured(variable.name) for k, variable in held]
+        for (k, variable), values, (low, high) in zip(held, columns, for_each(extremes, columns), strict=True):
+            far = (variable.answered, variable.quartiles and variable.range)
+            for limits, doubt in zip(
+                (variable.observed, *far), (Doubt.UNUSUAL, Doubt.FAR, Doubt.FAR), strict=True
+            ):
+                if limits and (low < limits[0] or high > limits[1]):
+                    doubts[outside(values, limits), k] = doubt
         for j, predictor in enumerate(self._schema.predictors):
             if not predictor.levels and len(rows := self._undefined(parse(predictor.expression), x[:, j])):
                 doubts[rows, first + j] = Doubt.UNDEFINED
@@ -81,15 +87,21 @@ class Matrix:
                 )
         return doubts if doubts.any() else None
 
+    def _of_patients(self, expression: Expression) -> Column:
+        if isinstance(expression, Name) and expression.name in self._columns:
+            return self._columns[expression.name]
+        return evaluate(expression, self._lookup, len(self._rows))
+
     def _measured(self, name: str) -> Floats:
-        """No values for an item that was not read, because its score was."""
-        if name in self._computed:
-            return as_numbers(evaluate(Name(name), self._lookup, len(self._rows)), Name(name))
-        return as_numbers(self._columns.get(name, np.zeros(0)), Name(name))
+        """Unknown for an item that was not read, because its score was."""
+        if name not in self._columns and name not in self._computed:
+            return np.full(len(self._rows), np.nan)
+        return as_numbers(self._of_patients(Name(name)), Name(name))
 
     def _undefined(self, expression: Expression, values: Floats) -> Ints:
         """The patients whose value is unknown through no blank, as with log(0)."""
-        if not np.isnan(values).any():
+        recorded = isinstance(expression, Name) and expression.name in self._columns
+        if recorded or not np.isnan(values).any():
             return np.zeros(0, np.int64)
         parts = undefined(expression, self._lookup, len(values)).values()
         return np.flatnonzero(np.logical_or.reduce([np.zeros(len(values), bool), *parts]))
@@ -150,7 +162,8 @@ class Matrix:
         elif repeated:
             column = evaluate(Name(term.variable.name), lambda n: values.visit_lookup(n, True), len(store.time))
         else:
-            column = values.of_patients(Name(term.variable.name))[self._rows]
+            column = values.column(term.variable.name)
+            column = column if self._is_everyone else column[self._rows]
         timepoint = term.variable.timepoint if term and term.key and not values.new_patients else ""
         if term and timepoint and (store.rating(timepoint, term.key).row < 0).all():
             self._errors.append(f"`{name}` has no value for any patient. {store.describe_window(timepoint)}")
@@ -190,13 +203,10 @@ class Matrix:
         if mismatch := unit_mismatch(variable, term.key, converted, store.stated_units.get(term.key, "")):
             message = mismatch.message(variable, self._values.vocabulary.split(variable.name)[1])
             (self._errors if mismatch.certain else store.log.notes).append(message)
-        wrong = self._outside(converted, variable, variable.range) if variable.range else np.zeros(0, np.int64)
+        wrong = self._outside(converted, variable, variable.range) if variable.range else self._rows[:0]
         if len(wrong) and not _are_strays(wrong, converted, variable):
             message = out_of_range(variable, converted[wrong[0]])
             self._errors.append(self._complaint(wrong, column, variable, term, message))
-        is_rating = fold(self._values.vocabulary.split(variable.name)[1]) in self._values.store.scale_of
-        if variable.observed and not is_rating:
-            self._note_unusual(converted, variable, *variable.observed)
         return converted
 
     def _outside(self, column: Floats, variable: Variable, limits: tuple[float, float]) -> Ints:
@@ -204,13 +214,22 @@ class Matrix:
         rows = outside(column, limits)
         return rows[np.isin(self._values.store.visits.patient[rows], self._rows)] if variable.repeated else rows
 
-    def _note_unusual(self, column: Floats, variable: Variable, low: float, high: float) -> None:
-        if count := len(self._outside(column, variable, (low, high))):
-            cases = counted(count, "visit" if variable.repeated else "patient")
-            self._values.store.log.notes.append(
-                f"`{variable.name}` is outside the range of the model's own patients, {low:g} to {high:g}, for "
-                f"{cases}. Check its unit and missing codes."
-            )
+    def _note_unusual(self, repeated: bool) -> None:
+        store, split = self._values.store, self._values.vocabulary.split
+        held = [
+            (variable, variable.observed, column)
+            for name, column in self._columns.items()
+            if (variable := self._variables.get(name)) and variable.observed and variable.repeated == repeated
+            if isinstance(column, np.ndarray) and fold(split(name)[1]) not in store.scale_of
+        ]
+        ends = for_each(extremes, [column for _, _, column in held])
+        for (variable, (low, high), column), (least, most) in zip(held, ends, strict=True):
+            if (least < low or most > high) and (count := len(self._outside(column, variable, (low, high)))):
+                cases = counted(count, "visit" if repeated else "patient")
+                store.log.notes.append(
+                    f"`{variable.name}` is outside the range of the model's own patients, {low:g} to {high:g}, "
+                    f"for {cases}. Check its unit and missing codes."
+                )
 
     def _holds_numbers(self, variable: Variable, term: Term) -> bool:
         """Dates and yes or no are stored as numbers, but cannot stand for a measurement."""

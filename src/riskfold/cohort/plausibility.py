@@ -9,10 +9,18 @@ import pandas as pd
 from riskfold.cohort.columns import DATE, TIME
 from riskfold.cohort.medication import LABELS
 from riskfold.cohort.ratings import out_of_range, outside
-from riskfold.cohort.suspects import SLIP_RATIO, Suspects, is_usual_code, suspect_dates, suspect_values
+from riskfold.cohort.suspects import (
+    SLIP_RATIO,
+    Suspects,
+    is_usual_code,
+    may_hold_suspects,
+    suspect_dates,
+    suspect_values,
+)
 from riskfold.cohort.terms import declared_variable
+from riskfold.core.blocks import for_each
 from riskfold.core.privacy import round_outward
-from riskfold.core.recipe import Recipe, Scale, VariableSettings
+from riskfold.core.recipe import UNDECLARED, Recipe, Scale
 from riskfold.core.text import listed
 from riskfold.core.types import Floats, Ints
 from riskfold.expressions.evaluator import Column
@@ -20,7 +28,7 @@ from riskfold.reading.cells import Kind, label
 from riskfold.reading.sheet import fold
 from riskfold.reading.table import ID, Log, Table
 from riskfold.scales.catalogue import ranges
-from riskfold.scales.units import in_stated_unit, readings
+from riskfold.scales.units import analytes_named, in_stated_unit, readings
 
 _ROWS_SHOWN = 5
 
@@ -63,10 +71,12 @@ def check_values(table: Table, recipe: Recipe, scales: list[Scale], log: Log) ->
     declared = {fold(name): settings for name, settings in recipe.variables.items()}
     missing = {fold(name): codes for name, codes in recipe.data.missing.items()}
     bounded = {fold(name) for scale in scales for name in ranges(scale)} | {TIME, DATE, *LABELS}
-    for key, values in table.columns.items():
-        if isinstance(values, pd.Categorical):
+    numbers = {key: values for key, values in table.columns.items() if isinstance(values, np.ndarray)}
+    doubtful = for_each(may_hold_suspects, list(numbers.values()))
+    for (key, values), doubt in zip(numbers.items(), doubtful, strict=True):
+        if not (doubt or key in declared or table.kinds[key] == "date" or analytes_named(table.names[key])):
             continue
-        settings = declared.get(key, VariableSettings())
+        settings = declared.get(key, UNDECLARED)
         codes = missing.get(key, missing.get(fold(table.files[0].headings.get(key, ""))))
         variable = declared_variable(table.names[key], settings)
         if variable.range and len(rows := outside(values, variable.range)):

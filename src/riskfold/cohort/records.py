@@ -15,6 +15,7 @@ from riskfold.cohort.outcomes import Measured, measure, place_of_value
 from riskfold.cohort.schemas import SchemaBuilder
 from riskfold.cohort.undefined import check_defined, check_schema_defined
 from riskfold.cohort.values import Values
+from riskfold.core.blocks import blocks
 from riskfold.core.cohort import Cohort, Visits
 from riskfold.core.errors import DataError
 from riskfold.core.flow import FlowStep
@@ -33,6 +34,7 @@ from riskfold.scales.catalogue import definitions
 
 UNKNOWN_CLUSTER = "(unknown)"
 SMALL_CLUSTERS = "(small clusters)"
+_MULTIPLIER = np.uint64(1_000_003)
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,8 @@ class Records:
     def scale_definitions(self, expressions: Iterable[str]) -> dict[str, tuple[str, str]]:
         """By name: the label and definition of each score and criterion of a scale that these rest on."""
         vocabulary = self.values.vocabulary
+        if not self.values.store.scales:
+            return {}
         written = [name for text in expressions for name in names(parse_accepted(text))]
         terms = [term for name in filter(vocabulary.get, written) for term in vocabulary.reached(Name(name))]
         known = {name: both for scale in self.values.store.scales for name, both in definitions(scale).items()}
@@ -233,12 +237,20 @@ class Records:
         digest = hashlib.sha256()
         for linked, time in ((store.patients, store.patients.patient * 0.0), (store.visits, store.time)):
             hashes = pd.util.hash_array(time)
-            for key in sorted(linked.table.columns.keys() - {ID}):
-                digest.update(key.encode())
-                hashes = hashes * np.uint64(1_000_003) + pd.util.hash_array(linked.table.columns[key])
+            keys = sorted(linked.table.columns.keys() - {ID})
+            digest.update("".join(keys).encode())
+            for block in blocks(len(keys), len(time)):
+                for own in _hashes([linked.table.columns[key] for key in keys[block]]):
+                    hashes = hashes * _MULTIPLIER + own
             own = np.flatnonzero(np.isin(linked.patient, self.rows))
             ordered = self.recipe.data.duplicates in ("first", "last")
             own = own if ordered else own[np.lexsort((hashes[own], linked.patient[own]))]
             digest.update(linked.patient[own].tobytes() + hashes[own].tobytes())
         digest.update(self.rows.tobytes())
         return digest.hexdigest()
+
+
+def _hashes(columns: list[Column]) -> Iterable[np.ndarray]:
+    if all(isinstance(column, np.ndarray) and column.dtype == np.float64 for column in columns):
+        return pd.util.hash_array(np.concatenate(columns)).reshape(len(columns), -1)
+    return map(pd.util.hash_array, columns)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from riskfold.cohort.formulas import factors_of, ingredients_of
+from riskfold.cohort.formulas import Written, factors_of, ingredients_of
 from riskfold.cohort.laboratory import as_measured
 from riskfold.cohort.terms import Term
 from riskfold.cohort.values import Values
@@ -47,14 +47,14 @@ class SchemaBuilder:
             [parse(entry.name) for entry in written] + list(map(parse, markers))
         )
         columns: dict[Expression, Predictor] = {}
-        crossed: dict[int, list[Factor]] = {}
+        crossed: dict[int, list[Written]] = {}
         for entry, expression in zip(written, resolved, strict=False):
             if expression not in columns:
                 self._collect(expression, entry.name, repeated=False)
                 columns[expression] = self._predictor(entry.name, expression, entry.family, entry.item)
             if entry.knots is not None:
                 columns[expression] = _as_spline(columns[expression], entry.knots)
-            crossed.setdefault(entry.term, []).append(Factor(expression=unparse(expression), knots=entry.knots))
+            crossed.setdefault(entry.term, []).append(Written(expression, entry.knots))
         ingredients = self._ingredients(columns)
         series = []
         for name, expression in zip(markers, resolved[len(written) :], strict=True):
@@ -89,16 +89,18 @@ class SchemaBuilder:
         return entries
 
     def _predictor(self, name: str, expression: Expression, family: str = "", item: str = "") -> Predictor:
-        variable = self._described(name, expression)
         entered = self._inputs.get(expression.name) if isinstance(expression, Name) else None
+        variable = self._vocabulary[entered.name].variable if entered else self._described(name, expression)
+        fields = {"name": name, "expression": unparse(expression), "family": family, "item": item}
         if entered and entered.observed and not entered.repeated and entered.range == variable.range:
             ranges = {"observed": entered.observed, "usual": entered.usual, "whole": entered.whole}
-            variable = variable.model_copy(update=ranges)
         else:
-            variable = self._observed(variable, self._of_patients(expression))
-        fields = dict(variable) | {"expression": unparse(expression), "family": family, "item": item}
+            ranges = vars(
+                self._observed(variable.model_copy(update={"name": name}), self._of_patients(expression))
+            )
         # A function of one value is held to that value's range, so that `age ^ 2` allows what `age` does.
-        return Predictor(**fields | ({} if len(names(expression)) > 1 else {"answered": None}))
+        limits = {} if len(names(expression)) > 1 else {"answered": None}
+        return Predictor.model_validate(vars(variable) | ranges | fields | limits)
 
     def _ingredients(self, columns: dict[Expression, Predictor]) -> tuple[Predictor, ...]:
         """Mark the predictors that are computed from filled values, and describe the further values needed.
@@ -251,10 +253,11 @@ def _as_spline(predictor: Predictor, knots: Knots) -> Predictor:
     return predictor if predictor.knots else predictor.model_copy(update={"knots": knots})
 
 
-def _interactions(terms: list[list[Factor]]) -> tuple[tuple[Factor, ...], ...]:
+def _interactions(terms: list[list[Written]]) -> tuple[tuple[Factor, ...], ...]:
     """Each crossing, after those of fewer factors that it holds."""
     found: dict[frozenset[str], tuple[Factor, ...]] = {}
-    for factors in terms:
+    for parts in (parts for parts in terms if len(parts) > 1):
+        factors = [Factor(expression=unparse(value), knots=knots) for value, knots in parts]
         for size in range(2, len(factors) + 1):
             for some in combinations(factors, size):
                 found.setdefault(frozenset(factor.expression for factor in some), some)

@@ -47,8 +47,9 @@ class Store:
 
     def holder(self, key: str, timepoint: str = "") -> Linked | None:
         """The table that a column is read from."""
-        tables = (self.visits,) if timepoint else (self.patients, self.visits)
-        return next((linked for linked in tables if key in linked.table.columns), None)
+        if not timepoint and key in self.patients.table.columns:
+            return self.patients
+        return self.visits if key in self.visits.table.columns else None
 
     def is_heading(self, text: str) -> bool:
         """Whether the text, taken whole, names a column."""
@@ -68,11 +69,13 @@ class Store:
         return linked.table, linked.first_rows(key)[0]
 
     def values(self, key: str, timepoint: str = "") -> Column:
-        table, rows = self.cells(key, timepoint)
-        if not timepoint:
-            return picked(table.columns[key], rows)
-        rating, conflicts = self._rating(timepoint, key)
-        return rating.values(table.columns[key], conflicts, self.recipe.data.duplicates)
+        """Each patient's value. It may be the store's own column, which must not be changed."""
+        if timepoint:
+            rating, conflicts = self._rating(timepoint, key)
+            return rating.values(self.visits.table.columns[key], conflicts, self.recipe.data.duplicates)
+        linked = self.holder(key) or self.visits
+        column = linked.table.columns[key]
+        return column if linked.one_row_each else picked(column, linked.first_rows(key)[0])
 
     def recorded_at(self, key: str, timepoint: str = "") -> Floats:
         """When each patient's value became known. It is NaN for what is known from the first visit."""

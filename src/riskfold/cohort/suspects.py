@@ -10,10 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riskfold.core.types import Floats, Ints
+from riskfold.core.blocks import extremes
+from riskfold.core.types import Bools, Floats, Ints
 
 #: With fewer other values, nothing can be said of a column.
 _ENOUGH = 10
+#: With so many different values, a column holds measurements and not ratings or counts.
+_MEASURED = 30
 _LONG_CODES = [
     *(float(digit * length) for digit in "789" for length in range(2, 10)),
     *(float("9" * length + digit) for digit in "678" for length in range(1, 9)),
@@ -96,6 +99,23 @@ class _Tally:
 def is_usual_code(value: float) -> bool:
     """Whether an impossible value is more likely a code than a result in another unit, as 88 may be."""
     return value == 0 or value in _LOW_CODES or (value > 99 and value in _HIGH_CODES)
+
+
+def may_hold_suspects(columns: Floats) -> Bools:
+    """For each row of a (columns, values) matrix. Where it is False, `suspect_values` finds nothing."""
+    ordered = np.sort(columns, axis=1)
+    low, high = extremes(ordered).T
+    lower, upper = ordered[:, :-1], ordered[:, 1:]
+    with np.errstate(invalid="ignore", over="ignore"):
+        gaps = upper - lower
+        # A value twenty times as far out as the third furthest leaves a gap of over a fifth of the range.
+        far = (low < 0) & (5 * gaps >= (high - low)[:, None]).any(axis=1)
+        slipped = (low >= 0) & ((lower > 0) & (upper >= 0.99 * SLIP_RATIO * lower)).any(axis=1)
+    zero = (low == 0) & (np.count_nonzero(gaps > 0, axis=1) >= _MEASURED - 1)
+    codes = np.isin(high, [*_HIGH_CODES, np.inf]) | np.isin(low, [*_LOW_CODES, -np.inf])
+    inner = high >= _INNER_CODES[0]
+    inner[inner] = np.isin(ordered[inner], _INNER_CODES).any(axis=1)
+    return far | slipped | zero | codes | inner
 
 
 def suspect_values(values: Floats, name: str = "") -> Suspects:
@@ -196,7 +216,7 @@ def _inner_codes(tally: _Tally) -> list[float]:
 
 def _zero_is_a_code(tally: _Tally) -> bool:
     """Whether it stands far below a measurement that varies as little as a blood pressure does."""
-    if tally.values[0] != 0 or len(tally) < 30 or tally.counts[0] > 0.2 * tally.total:
+    if tally.values[0] != 0 or len(tally) < _MEASURED or tally.counts[0] > 0.2 * tally.total:
         return False
     rest = tally[1:]
     measured = _is_whole(rest.values * 100)  # A logarithm, for which 0 is ordinary, has more decimals.
@@ -249,7 +269,7 @@ def _is_narrow(tally: _Tally) -> bool:
 
 def _far_from_the_middle(tally: _Tally) -> list[float]:
     """In a column with both signs, the one or two typed values twenty times as far out as any other."""
-    if len(tally) < 30 or not _is_typed(tally.values):
+    if len(tally) < _MEASURED or not _is_typed(tally.values):
         return []
     distance = np.abs(tally.values - tally.median)
     return tally.values[distance > 20 * np.partition(distance, -3)[-3]].tolist()

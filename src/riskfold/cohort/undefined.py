@@ -43,11 +43,9 @@ def _complaints(values: Values, rows: Ints, expressions: Iterable[Expression], a
 
 
 def _may_fail(values: Values, expression: Expression) -> bool:
-    wholes = (
-        expression,
-        *(term.expression for term in values.vocabulary.reached(expression) if term.expression),
-    )
-    return any(isinstance(part, Call) and part.function in PARTIAL for whole in wholes for part in walk(whole))
+    wholes = [expression, *[term.expression for term in values.vocabulary.reached(expression)]]
+    parts = [part for whole in wholes if isinstance(whole, Call) for part in walk(whole)]
+    return any(isinstance(part, Call) and part.function in PARTIAL for part in parts)
 
 
 def _complaint(values: Values, part: Call, wrong: Bools, at_visits: bool) -> str:

@@ -75,6 +75,11 @@ class Values:
     def of_patients(self, expression: Expression) -> Column:
         return evaluate(expression, self.lookup, len(self.store))
 
+    def column(self, name: str) -> Column:
+        """The same for one name. It may be the store's own column, which must not be changed."""
+        found = self.lookup(name)
+        return found if isinstance(found, np.ndarray | pd.Categorical) else self.of_patients(found)
+
     def numbers(self, expression: Expression) -> Floats:
         return as_numbers(self.of_patients(expression), expression)
 

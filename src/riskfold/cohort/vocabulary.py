@@ -11,7 +11,7 @@ from riskfold.cohort.rewriting import arguments_of, at, compared, event_within, 
 from riskfold.cohort.store import Store
 from riskfold.cohort.terms import Term, UnknownNameError, declared_variable
 from riskfold.core.errors import DataError, LimitError, StudyError, suggest
-from riskfold.core.recipe import Scale, VariableSettings
+from riskfold.core.recipe import UNDECLARED, Scale, VariableSettings
 from riskfold.core.schema import Variable
 from riskfold.expressions.evaluator import COMPARISONS, CONDITIONS
 from riskfold.expressions.syntax import Call, Expression, Name, joined, names, parse, rewrite, unparse, walk
@@ -98,6 +98,8 @@ class Vocabulary:
 
     def reached(self, expression: Expression) -> list[Term]:
         """Every term that a resolved expression rests on, each after those that it uses."""
+        if isinstance(expression, Name) and (term := self[expression.name]).expression is None:
+            return [term]
         found: dict[str, Term] = {}
 
         def visit(part: Expression) -> None:
@@ -189,17 +191,16 @@ class Vocabulary:
         return UnknownNameError(f"There is no column `{name}` in {files}.{hint}")
 
     def _declared(self, timepoint: str, stem: str) -> VariableSettings:
-        return self._settings.get(fold(at(timepoint, stem))) or self._settings.get(
-            fold(stem), VariableSettings()
-        )
+        return self._settings.get(fold(at(timepoint, stem))) or self._settings.get(fold(stem), UNDECLARED)
 
     def _recorded(self, timepoint: str, key: str) -> Term:
         table = (self._store.holder(key, timepoint) or self._store.visits).table
         stem, values, settings = table.names[key], table.columns[key], self._declared(timepoint, key)
         variable = declared_variable(stem, settings)
-        changes: dict[str, object] = {"name": at(timepoint, stem), "timepoint": timepoint}
+        changes: dict[str, object] = {}
         if timepoint:
-            changes["label"] = f"{variable.title} at {timepoint}"
+            title = f"{variable.title} at {timepoint}"
+            changes |= {"name": at(timepoint, stem), "timepoint": timepoint, "label": title}
         if isinstance(values, pd.Categorical):
             changes |= {"type": "ordinal" if values.ordered else "nominal", "levels": tuple(values.categories)}
             changes["codes"] = table.codes.get(key, {})
@@ -207,7 +208,8 @@ class Vocabulary:
             not (settings.type or variable.range or variable.unit or key in LABELS) and _zeros_and_ones(values)
         ):
             changes |= {"flag": True, "range": (0.0, 1.0)}
-        return Term(variable.model_copy(update=changes), key, date=table.kinds[key] == "date")
+        variable = variable.model_copy(update=changes) if changes else variable
+        return Term(variable, key, date=table.kinds[key] == "date")
 
     def _of_scale(self, timepoint: str, scale: Scale, part: str) -> Term:
         store, name = self._store, at(timepoint, part)
@@ -359,6 +361,8 @@ class Vocabulary:
 
     def absent_categories(self, expression: Expression) -> Iterator[tuple[str, str]]:
         """A remark and a hint for each column in which the expression seeks only what no patient has."""
+        if isinstance(expression, Name) and self[expression.name].expression is None:
+            return
         sought: dict[str, list[str]] = {}
         for part in (expression, *(term.expression for term in self.reached(expression) if term.expression)):
             for inner in walk(part):
@@ -373,5 +377,7 @@ class Vocabulary:
 
 
 def _zeros_and_ones(values: np.ndarray) -> bool:
+    if len(values) and 0 < abs(values[0]) != 1:
+        return False
     zeros, ones = values == 0, values == 1
     return bool(zeros.any() and ones.any() and (zeros | ones | np.isnan(values)).all())

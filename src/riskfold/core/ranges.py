@@ -22,19 +22,20 @@ _LADDER = np.array([1, 1.5, 2, 3, 4, 5, 7, 10])
 def with_ranges(variable: Variable, known: Floats) -> Variable:
     """The variable, with what is kept of the `known` values."""
     ordered = np.sort(known)
-    whole = bool((ordered == np.round(ordered)).all())
+    low, high = float(ordered[0]), float(ordered[-1])
+    whole = low.is_integer() and bool((ordered == np.round(ordered)).all())
     offset = _log_offset(ordered)
     observed = _observed(ordered, offset == 0, whole)
     if variable.range:
         observed = max(observed[0], variable.range[0]), min(observed[1], variable.range[1])
-    variable = variable.model_copy(update={"observed": observed, "whole": whole})
-    low, high = float(ordered[0]), float(ordered[-1])
-    return variable.model_copy(
-        update={"usual": _usual(ordered, observed, whole), "answered": answered(variable, low, high, offset)}
-    )
+    ranges = {"observed": observed, "usual": _usual(ordered, observed, whole)}
+    ranges["answered"] = answered(variable, low, high, whole, offset)
+    return variable.model_copy(update={"whole": whole, **ranges})
 
 
-def answered(variable: Variable, low: float, high: float, offset: float | None = None) -> Span | None:
+def answered(
+    variable: Variable, low: float, high: float, whole: bool, offset: float | None = None
+) -> Span | None:
     """The values that get an answer, given the patients' range. With `offset`, on the scale log(x + offset).
 
     Flags and ratings have no limit. Nor has a constant or a laboratory's reference limit: these tell of the
@@ -42,7 +43,7 @@ def answered(variable: Variable, low: float, high: float, offset: float | None =
     """
     steps = variable.range[1] - variable.range[0] if variable.range else math.inf
     reference = variable.name.lower().endswith(("_uln", "_lln"))
-    if variable.flag or (variable.whole and steps <= _RATING_STEPS) or low == high or reference:
+    if variable.flag or (whole and steps <= _RATING_STEPS) or low == high or reference:
         return None
     if offset is not None:
         factor = ((high + offset) / (low + offset)) ** MARGIN

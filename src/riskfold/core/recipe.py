@@ -139,6 +139,9 @@ class VariableSettings(Frozen):
         return given | {"type": kind, "levels": levels, "labels": {str(k): text for k, text in labels.items()}}
 
 
+UNDECLARED = VariableSettings()
+
+
 class Timepoint(Frozen):
     at: float
     window: tuple[float, float] | None = None

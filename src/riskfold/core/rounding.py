@@ -1,6 +1,7 @@
 """Round numbers: for grids and bins, and for values that must not repeat a patient's own digits."""
 
 import math
+from functools import lru_cache
 
 
 def decimals(size: float, digits: int) -> int:
@@ -15,17 +16,23 @@ def significant(value: float, digits: int) -> float:
 def round_step(least: float) -> float:
     """The smallest of 1, 2 and 5 times a power of ten that is at least `least`."""
     power = 10.0 ** -decimals(least, 1)
-    return next(multiple * power for multiple in (1, 2, 5, 10) if multiple * power >= least * (1 - 1e-7))
+    least *= 1 - 1e-7
+    return power * (1 if least <= power else 2 if least <= 2 * power else 5 if least <= 5 * power else 10)
 
 
 def nearest(value: float, step: float) -> float:
     """The nearest multiple of a round step, without the stray digits that multiplying leaves."""
-    return round(round(value / step) * step, decimals(step, 2))
+    return _multiple(round(value / step), step)
 
 
 def down_to(value: float, step: float) -> float:
-    return nearest(math.floor(value / step + 1e-9) * step, step)
+    return _multiple(math.floor(value / step + 1e-9), step)
 
 
 def up_to(value: float, step: float) -> float:
-    return nearest(math.ceil(value / step - 1e-9) * step, step)
+    return _multiple(math.ceil(value / step - 1e-9), step)
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _multiple(count: int, step: float) -> float:
+    return round(count * step, decimals(step, 2))

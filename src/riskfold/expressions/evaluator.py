@@ -80,8 +80,12 @@ PARTIAL = (*TRANSFORMS, "/", "**", "exp", "reduction")
 
 def evaluate(expression: Expression, lookup: Lookup, rows: int) -> Column:
     """One value for each of `rows` rows. A result that is not finite, such as log(0), is unknown."""
-    with np.errstate(all="ignore"):
-        value = _Evaluation(lookup).value(expression)
+    value: Any = lookup(expression.name) if isinstance(expression, Name) else expression
+    if isinstance(value, np.ndarray) and value.shape == (rows,):
+        return value.astype(np.float64)
+    if isinstance(value, Expression):
+        with np.errstate(all="ignore"):
+            value = _Evaluation(lookup).value(value)
     if isinstance(value, str):
         return pd.Categorical(np.full(rows, value, dtype=object))
     return value if isinstance(value, pd.Categorical) else np.full(rows, value, dtype=np.float64)

@@ -52,6 +52,8 @@ def parse(text: str) -> Expression:
     """The tree for `text`. A name with spaces or punctuation goes between backticks."""
     if len(text) > MAX_LENGTH:
         raise LimitError(f"An expression has over {MAX_LENGTH:,} characters. Name its parts under [derived].")
+    if _PLAIN_NAME.fullmatch(text) and text.lower() not in _WORDS:
+        return Name(text)
     # Names and texts are set aside, so that Python's grammar sees only the structure: a column may then be
     # called `class`, and a category may hold a backslash.
     leaves: list[str | Name] = []

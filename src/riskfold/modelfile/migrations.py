@@ -48,5 +48,9 @@ def _with_markers_and_causes(block: Content) -> Content:
 def _limited(kind: str, stored: Content) -> Content:
     variable = (Variable if kind == "inputs" else Predictor).model_validate(stored)
     of_one_value = kind == "predictors" and len(names(parse(stored["expression"]))) < 2
-    limits = answered(variable, *variable.observed) if variable.observed and not of_one_value else None
+    limits = (
+        answered(variable, *variable.observed, variable.whole)
+        if variable.observed and not of_one_value
+        else None
+    )
     return stored | {"answered": limits}

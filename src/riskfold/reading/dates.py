@@ -88,7 +88,7 @@ def serials_as_dates(numbers: Floats, heading: str, dates: Sequence[Floats]) -> 
     """The dates in a column of numbers such as 20240131; or of serial numbers, if its heading or the file's
     other `dates` show it to be one."""
     named = bool(_DATE_HEADING.search(fold(heading)))
-    if not (named or dates) and (numbers[:_MANY] < _FIRST_IN_DIGITS).any():
+    if not (named or dates) and any(number < _FIRST_IN_DIGITS for number in numbers[:_MANY].tolist()):
         return None
     low, high = np.fmin.reduce(numbers, initial=np.inf), np.fmax.reduce(numbers, initial=0)
     if low >= _FIRST_IN_DIGITS and high < _LAST_IN_DIGITS:

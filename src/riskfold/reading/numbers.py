@@ -2,11 +2,13 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from riskfold.core.blocks import blocks
 from riskfold.core.recipe import DataSettings
 from riskfold.core.types import Bools, Floats
 
@@ -133,13 +135,32 @@ def as_typed(numbers: np.ndarray) -> Floats:
             short, longer = _rounded(values, 6), _rounded(values, 7)
             exact = np.where(longer.astype(np.float32) == numbers, longer, values)
             return np.where(short.astype(np.float32) == numbers, short, exact)
-        for part in (values[:: 1 + len(values) // 50], values):
-            short = _rounded(part, 6)
-            if (np.abs(short.astype(np.float32) - part) > 1e-13 * np.abs(part)).any():
-                return values
-            if not (np.abs(short - part) > 0).any():
-                return values
-    return short
+        return _rounded(values, 6) if _seems_single(values) and _is_single(values) else values
+
+
+def plain_numbers(cells: pd.DataFrame) -> dict[str, Floats]:
+    """By heading: the columns that need no reading, because they hold finite numbers as they were typed."""
+    found = {}
+    for dtype in (np.float64, np.int64):
+        places = np.flatnonzero(cells.dtypes.to_numpy() == np.dtype(dtype))
+        for block in blocks(len(places), len(cells)):
+            part = cells.iloc[:, places[block]]
+            values = np.ascontiguousarray(part.to_numpy().T, dtype=np.float64)
+            with np.errstate(all="ignore"):
+                plain = ~(_seems_single(values) | np.isinf(values).any(axis=1))
+            found |= dict(compress(zip(part.columns.tolist(), values, strict=True), plain))
+    return found
+
+
+def _seems_single(values: Floats) -> Bools:
+    return _is_single(values[..., :: 1 + values.shape[-1] // 50])
+
+
+def _is_single(values: Floats) -> Bools:
+    """Along the last axis: whether all are short decimals in single precision, and some lost digits by it."""
+    short = _rounded(values, 6)
+    other = np.abs(short.astype(np.float32) - values) > 1e-13 * np.abs(values)
+    return ~other.any(axis=-1) & (np.abs(short - values) > 0).any(axis=-1)
 
 
 def _rounded(values: Floats, digits: int) -> Floats:

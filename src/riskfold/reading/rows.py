@@ -31,9 +31,10 @@ def is_id_name(heading: str) -> bool:
 
 def evident_id(sheet: Sheet) -> str | None:
     """The heading of a column that plainly names the patient. One called `patient` may be a yes or no."""
-    for heading, cells in sheet.cells.items():
+    cells = sheet.cells
+    for place, heading in enumerate(cells.columns.tolist()):
         match = _ID.fullmatch(fold(str(heading)))
-        if match and (not match["bare"] or cells.nunique() >= min(len(cells), 6)):
+        if match and (not match["bare"] or cells.iloc[:, place].nunique() >= min(len(cells), 6)):
             return str(heading)
     return None
 

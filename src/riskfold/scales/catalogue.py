@@ -100,6 +100,8 @@ def find_columns(scales: Sequence[Scale], headings: Iterable[str]) -> dict[str, 
     the NIMH Data Archive `panss1` is an item and `panss_1` is not. A heading that could be either is a score
     only if it stands alone: `hamd_17` is the total, unless it follows `hamd_1` to `hamd_16`.
     """
+    if not scales:
+        return {}
     items: list[tuple[str, str]] = []
     scores: list[tuple[str, str]] = []
     for scale in scales:

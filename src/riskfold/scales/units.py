@@ -71,12 +71,22 @@ def analytes_named(column: str) -> tuple[Analyte, ...]:
     """The tests that a column such as `creat`, `Serum creatinine` or `creatinine_baseline` may hold."""
     whole = re.sub(r"[\W_]+", "_", column.casefold())
     stems = {whole, _AFTER_NAME.sub("", whole), _AFTER_NAME.sub("", _BEFORE_NAME.sub("", whole))}
+    if stems.isdisjoint(_all_names()):
+        return ()
     return tuple(test for test in analytes().values() if stems.intersection(test.names))
+
+
+@cache
+def _all_names() -> frozenset[str]:
+    return frozenset(name for test in analytes().values() for name in test.names)
 
 
 def in_stated_unit(column: str, unit: str) -> Variable | None:
     """The test that the column holds, if it is one and can be in this unit."""
-    return next(filter(None, (in_unit(test.variable, unit) for test in analytes_named(column))), None)
+    for test in analytes_named(column):
+        if stated := in_unit(test.variable, unit):
+            return stated
+    return None
 
 
 def readings(column: str, values: Floats) -> list[Variable]:

@@ -1,6 +1,8 @@
 """A run: plan, validate, analyse, write."""
 
-from contextlib import ExitStack, closing
+import gc
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from os import PathLike
 from pathlib import Path
 
@@ -21,6 +23,18 @@ from riskfold.validation.workers import open_workers
 from riskfold.writing.folder import open_folder
 
 
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """The records of thousands of columns would set off several searches of all memory for garbage."""
+    usual = gc.get_threshold()
+    gc.set_threshold(usual[0] and max(usual[0], 100_000))
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+@_collecting_seldom()
 def run(
     study: StudySource,
     out: str | PathLike[str] | None = None,
