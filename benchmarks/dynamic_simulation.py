@@ -1,8 +1,9 @@
 """Dynamic prediction of a response that the ratings define, where courses are not the joint model's.
 
-python -m benchmarks.dynamic_simulation [PATIENTS | FILE]
+python -m benchmarks.dynamic_simulation [PATIENTS | FILE] [SEEDS]
 
 FILE is `Schizo_PANSS` of the R package Surrogate as CSV: changes in the PANSS total in five trials.
+Each seed draws new folds, and new patients if they are simulated.
 """
 
 import sys
@@ -58,8 +59,8 @@ def response_study(visits: pd.DataFrame, marker: str, response: str, predictors:
         "validation": {"repeats": 1, "folds": 5},
         "models": {
             "landmark": {"method": "landmark", "markers": [marker]},
-            "plain_landmark": {"method": "landmark", "markers": [marker], "recalibrate": False},
             "joint": joint,
+            "straight_joint": joint | {"trajectory": "linear"},
             "plain_joint": joint | {"recalibrate": False},
         },
     }
@@ -114,7 +115,9 @@ def _regressions(cohort: Cohort, splits: list[Split]) -> Prediction:
 
 
 if __name__ == "__main__":
-    given = sys.argv[1] if len(sys.argv) > 1 else "2000"
-    print(
-        compare(simulated_study(1, int(given)) if given.isdigit() else trials_study(given)).round(3).to_string()
+    given, seeds = sys.argv[1] if len(sys.argv) > 1 else "2000", int(sys.argv[2]) if len(sys.argv) > 2 else 5
+    found = pd.concat(
+        compare((simulated_study(seed, int(given)) if given.isdigit() else trials_study(given)) | {"seed": seed})
+        for seed in range(1, seeds + 1)
     )
+    print(found.groupby(level=[0, 1], sort=False).agg(["mean", "min", "max"]).round(3).to_string())

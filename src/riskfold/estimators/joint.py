@@ -56,7 +56,8 @@ class JointModel(BaseEstimator):
     visit_time
         The visits' time, on the same clock. By default it has the same name as `time`.
     trajectory
-        "linear" or "spline", or a list.
+        "linear" or "spline", or a list. "auto" is a line, unless the held-out risks of `recalibrate` show that
+        a spline is clearly better.
     association
         "value", "slope", "integral", "average", a sum such as "value+slope", or a list.
     marker_predictors
@@ -95,6 +96,8 @@ class JointModel(BaseEstimator):
         The candidate that was chosen.
     best_score_
         Its inner score, which flatters it.
+    trajectory_
+        "linear" or "spline".
     correction_
         The recalibration, or None.
     predictors_
@@ -115,7 +118,7 @@ class JointModel(BaseEstimator):
         competing: str | None = None,
         entry: str | None = None,
         visit_time: str | None = None,
-        trajectory: str | Sequence[str] = "linear",
+        trajectory: str | Sequence[str] = "auto",
         association: str | Sequence[str] = "value",
         marker_predictors: Sequence[str] = (),
         course_predictors: Sequence[str] = (),
@@ -171,14 +174,15 @@ class JointModel(BaseEstimator):
                 f"Patients whose follow-up ends at time zero, and who add no time at risk: {at_zero}."
             )
         inner = inner_plan(self.random_state, self.cv)
-        search = method.search(train, inner)
+        search = method.recalibrated(train, inner, method.search(train, inner))
         reported = self._reported(search.best, inner, method.sampled)
         design, hazard = reported.block.design, search.best.posterior.candidate.hazard
         problems += [f"{note.title}. {note.caption}" for note in notes(train, reported)]
 
         self.schema_, self.model_, self.problems_ = train.schema, reported.block, tuple(problems)
         self.predictors_ = [predictors[j] for j in hazard if j in design.source]
-        self.correction_ = method.correction(train, inner, search)
+        self.correction_ = search.correction
+        self.trajectory_ = search.best.posterior.candidate.trajectory
         self.best_params_ = search.choice.settings if search.choice else {}
         self.best_score_ = search.choice.score if search.choice else None
         self.chains_, self._draws, self._parameters = reported.chains, reported.draws, reported.parameters

@@ -10,6 +10,7 @@ from riskfold.core.errors import FitError
 from riskfold.core.prediction import Prediction
 from riskfold.core.schema import Predictor, Schema
 from riskfold.core.splits import Resampling
+from riskfold.methods.dynamic.held_out import held_out
 from riskfold.methods.dynamic.recalibrating import learn_correction
 from riskfold.modelfile.model import Model
 from riskfold.outcomes import Survival
@@ -37,9 +38,13 @@ def patients(size, seed=0):
     )
 
 
+def correction_of(fit, train):
+    return learn_correction(held_out(fit, train, Resampling()), end=6.0)
+
+
 def errors(block, train):
     """The mean distance from the true risks, before and after."""
-    correction = learn_correction(lambda *_: block, train, Resampling(), end=6.0)
+    correction = correction_of(lambda *_: block, train)
     truth = Stated().evaluate(train, train.windows).value
     risks = (
         Model(train.schema, block, correction=c).evaluate(train, train.windows) for c in (None, correction)
@@ -72,5 +77,5 @@ def test_only_unseen_patients_are_judged_and_failed_fits_leave_no_correction():
     def failing(*_):
         raise FitError("No.")
 
-    assert learn_correction(lambda part, _: Remembering(seen=frozenset(part.keys)), train, Resampling(), 6.0)
-    assert learn_correction(failing, train, Resampling(), 6.0) is None
+    assert correction_of(lambda part, _: Remembering(seen=frozenset(part.keys)), train)
+    assert correction_of(failing, train) is None

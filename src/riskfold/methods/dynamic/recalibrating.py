@@ -8,7 +8,8 @@ The few highest risks have too few patients to check them, and are the likeliest
 has a knee, which moves out as the cohort grows.
 """
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise, product
 from typing import NamedTuple
@@ -16,27 +17,21 @@ from typing import NamedTuple
 import numpy as np
 
 from riskfold.core.cohort import Cohort
-from riskfold.core.errors import FitError
 from riskfold.core.exhibits import Exhibit, Table
-from riskfold.core.splits import Resampling
 from riskfold.core.text import with_unit
 from riskfold.core.types import Floats, Ints
 from riskfold.methods.contract import CrossValidation, Fit
-from riskfold.methods.dynamic.landmarks import horizons_of, landmarks_of, spread_of
-from riskfold.methods.inner import InnerFold, cross_validate
+from riskfold.methods.dynamic.held_out import FOLDS, HeldOut
 from riskfold.metrics.assessment import NAMES
 from riskfold.modelfile.correction import PAST_THE_KNEE, Correction, bent, hazard_of, log_hazard
-from riskfold.modelfile.model import Block
 from riskfold.outcomes import Survival
 
-FOLDS = 3
 #: The name of the alternative that is the fitted block without its correction.
 PLAIN = "(plain)"
 RECALIBRATION = (
     f"Risks were recalibrated within each training set, from {FOLDS}-fold held-out predictions, by a line on "
     "the log hazard for each landmark and period ahead, shrunk toward no change. "
 )
-_STEPS_OF_FOLLOW_UP, _MOST_LANDMARKS, _MOST_PERIODS = 4, 10, 4
 #: Prior guesses at the SD of a shift and of a change of slope: shared, by landmark, by period, and by cell.
 _GUESS = np.array([[0.2, 0.05, 0.05, 0.05], [0.1, 0.05, 0.05, 0.05]]).ravel() ** 2
 #: The degrees of freedom that draw a variance to its guess.
@@ -56,43 +51,18 @@ class _Rows(NamedTuple):
     patient: Ints
 
 
-def learn_correction(
-    fit: Callable[[Cohort, Resampling], Block], train: Cohort, inner: Resampling, end: float
-) -> Correction | None:
-    """For the model that `fit` makes, which predicts up to the time `end`. None if no fold could be judged."""
-    outcome = train.outcome_as(Survival)
-    landmarks = spread_of(landmarks_of(outcome, _STEPS_OF_FOLLOW_UP), _MOST_LANDMARKS)
-    horizons = spread_of(horizons_of(outcome), _MOST_PERIODS)
-    windows = np.array(list(product(landmarks, horizons)))
-
-    def predict(fold: InnerFold) -> Floats | None:
-        part = fold.train.for_training()
-        try:
-            block = fit(part, fold.inner)
-        except (FitError, np.linalg.LinAlgError):
-            return None
-        return block.evaluate(fold.test.recoded(part.schema), windows).value
-
-    risks, folds = np.full((len(train), len(windows)), np.nan), np.zeros(len(train), dtype=np.int64)
-    for k, (split, own) in enumerate(next(cross_validate(train, replace(inner, folds=FOLDS), predict))):
-        risks[split.test], folds[split.test] = own, k
-    return correction_for(risks, folds, outcome, landmarks, horizons, end)
-
-
-def correction_for(
-    risks: Floats, folds: Ints, outcome: Survival, landmarks: Floats, horizons: Floats, end: float
-) -> Correction | None:
-    """`risks` has a column for each landmark in turn, at each horizon. `folds` says which fit gave each row."""
-    shape = len(landmarks), len(horizons)
-    cells = list(_cells(risks.reshape(-1, *shape), folds, outcome, landmarks, horizons))
+def learn_correction(held: HeldOut, end: float) -> Correction | None:
+    """For a model that predicts up to the time `end`. None if no fold could be judged."""
+    outcome, landmarks, horizons = held.outcome, held.landmarks, held.horizons
+    shape, cells = (len(landmarks), len(horizons)), list(_cells(held))
     if not any(cell.event.any() for cell in cells):
         return None
     rows = _Rows(*map(np.concatenate, zip(*cells, strict=True)))
     # Windows overlap. An event that stands in several cells is still only one.
     repeats = rows.event.sum() / len(np.unique(rows.patient[rows.event > 0]))
     expected = rows.weight * -np.expm1(-np.exp(rows.log_hazard))
-    weights = np.bincount(rows.cell, expected, risks.shape[1])
-    sums = np.bincount(rows.cell, expected * rows.log_hazard, risks.shape[1])
+    weights = np.bincount(rows.cell, expected, math.prod(shape))
+    sums = np.bincount(rows.cell, expected * rows.log_hazard, math.prod(shape))
     centre = np.where(weights > 0, sums / np.maximum(weights, 1e-300), sums.sum() / weights.sum())
     beyond = min(_BEYOND / len(outcome), _MOST_BEYOND)
     knees = (centre + np.quantile(rows.log_hazard - centre[rows.cell], 1 - beyond)).round(1)
@@ -109,10 +79,9 @@ def correction_for(
     )
 
 
-def _cells(
-    risks: Floats, folds: Ints, outcome: Survival, landmarks: Floats, horizons: Floats
-) -> Iterator[_Rows]:
+def _cells(held: HeldOut) -> Iterator[_Rows]:
     """Those who reach each period without the event, weighted for censoring."""
+    outcome, landmarks, horizons, risks, folds = held
     rises = np.diff(hazard_of(risks), prepend=0)
     for j, landmark in enumerate(landmarks.tolist()):
         earlier = np.zeros(len(risks), dtype=bool)

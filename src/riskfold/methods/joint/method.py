@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise, product
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -19,9 +19,11 @@ from riskfold.core.text import listed
 from riskfold.core.types import OneOrMore
 from riskfold.features.design import IMPUTATION
 from riskfold.methods.contract import Choice, CrossValidation, Fit, Method, SchemaMaker
+from riskfold.methods.dynamic.held_out import HeldOut, held_out
 from riskfold.methods.dynamic.recalibrating import PLAIN, RECALIBRATION, correction_table, learn_correction
 from riskfold.methods.joint import comparison, exhibits
 from riskfold.methods.joint.companions import BaselineCox, landmark_yardstick
+from riskfold.methods.joint.course import CHOICE_OF_COURSE, CURVED, clearly_better, course_notes, may_bend
 from riskfold.methods.joint.laplace import Laplace, fit_laplace, fit_without, refine
 from riskfold.methods.joint.posterior import Candidate, Posterior
 from riskfold.methods.joint.priors import EFFECT_SD, VAGUE_SD
@@ -61,8 +63,15 @@ class Search:
     """The candidates that could be fitted, and the one chosen."""
 
     fits: dict[Structure, Laplace]
-    best: Laplace
+    chosen: Structure
     choice: Choice | None
+    #: The chosen candidate with a curve in place of its line, where that is clearly better.
+    curve: Laplace | None = None
+    correction: Correction | None = None
+
+    @property
+    def best(self) -> Laplace:
+        return self.curve or self.fits[self.chosen]
 
 
 class JointMethod(MarkerMethod):
@@ -77,7 +86,7 @@ class JointMethod(MarkerMethod):
         "using MCMC. J Stat Softw 2016;72(7). doi:10.18637/jss.v072.i07",
     )
 
-    trajectory: OneOrMore[Literal["linear", "spline"]] = ("linear",)
+    trajectory: OneOrMore[Literal["auto", "linear", "spline"]] = ("auto",)
     association: OneOrMore[Annotated[str, AfterValidator(_association)]] = ("value",)
     #: Baseline predictors that shift the markers' levels; and those that change their courses as well.
     marker_predictors: tuple[str, ...] = ()
@@ -89,6 +98,13 @@ class JointMethod(MarkerMethod):
     recalibrate: bool = True
     #: No setting: whether the outcome has delayed entry, for `description`.
     _late: bool = False
+
+    @field_validator("trajectory")
+    @classmethod
+    def _auto_stands_alone(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if "auto" in names and len(names) > 1:
+            raise ValueError('"auto" makes its own choice. Give it alone, or list "linear" and "spline"')
+        return names
 
     @field_validator("knots")
     @classmethod
@@ -166,7 +182,7 @@ class JointMethod(MarkerMethod):
         }
 
     def fit(self, train: Cohort, inner: Resampling) -> Fit:
-        search, schema = self.search(train, inner), train.schema
+        search, schema = self.recalibrated(train, inner, self.search(train, inner)), train.schema
         hazard = search.best.posterior.candidate.hazard
         selected = tuple(schema.predictors[j].name for j in hazard) if self.select_predictors else None
         named = (
@@ -174,14 +190,15 @@ class JointMethod(MarkerMethod):
             if search.choice
             else {}
         )
-        correction = self.correction(train, inner, search)
+        notes = {CURVED: search.curve is not None}
         if not inner.final:
             others = {name: fit.block for name, fit in named.items() if fit} | _without_each(search.best)
             others |= {PLAIN: search.best.block} if self.recalibrate else {}
             alternatives: dict[str, Block] = {name: comparison.Compact(block) for name, block in others.items()}
             return Fit(
-                search.best.block, search.choice, selected, alternatives=alternatives, correction=correction
+                search.best.block, search.choice, selected, notes, alternatives, correction=search.correction
             )
+        candidates = {name: comparison.summarise(fit, search.fits[search.chosen]) for name, fit in named.items()}
         reported = (
             by_mcmc(search.best, self.draws, inner.rng(1)) if self.sampled else by_laplace(refine(search.best))
         )
@@ -189,8 +206,8 @@ class JointMethod(MarkerMethod):
             reported.block,
             search.choice,
             selected,
-            notes={"candidates": {name: comparison.summarise(fit, search.best) for name, fit in named.items()}},
-            correction=correction,
+            notes=notes | {"candidates": candidates},
+            correction=search.correction,
             parameters=reported.parameters,
             exhibits=exhibits.of_final_fit(train, reported, search.best.block),
         )
@@ -198,7 +215,7 @@ class JointMethod(MarkerMethod):
     def search(self, train: Cohort, inner: Resampling) -> Search:
         fits = self.fit_each(train, inner)
         if len(self._structures()) == 1:
-            return Search(fits, next(iter(fits.values())), None)
+            return Search(fits, next(iter(fits)), None)
 
         def blocks(part: Cohort, plan: Resampling) -> dict[Structure, Block]:
             return {key: fit.block for key, fit in self.fit_each(part, plan).items()}
@@ -210,17 +227,23 @@ class JointMethod(MarkerMethod):
                     "trajectory": key[1],
                     "association": key[2],
                 }
-                return Search(fits, fits[key], Choice(settings, CRITERION, score, "ddi"))
+                return Search(fits, key, Choice(settings, CRITERION, score, "ddi"))
         raise FitError("No candidate could be fitted both in the inner folds and to all their patients.")
 
-    def correction(self, train: Cohort, inner: Resampling, search: Search) -> Correction | None:
-        """Learnt for the chosen candidate, with its predictors selected afresh in each inner fold."""
-        chosen = next(key for key, fit in search.fits.items() if fit is search.best)
+    def recalibrated(self, train: Cohort, inner: Resampling, search: Search) -> Search:
+        """With what is learnt from held-out risks: the correction, and whether a course is curved."""
+        if not self.recalibrate:
+            return search
+        held, bent = self._held_out(train, inner, search.chosen), (search.chosen[0], "spline", search.chosen[2])
+        with suppress(FitError):
+            if self._chooses_course and may_bend(search.best.posterior):
+                if clearly_better(other := self._held_out(train, inner, bent), held):
+                    search, held = _with_curve(search, self.fit_each(train, inner, [bent])[bent]), other
+        return replace(search, correction=learn_correction(held, search.best.block.end))
 
-        def block(part: Cohort, plan: Resampling) -> Block:
-            return self.fit_each(part, plan, [chosen])[chosen].block
-
-        return learn_correction(block, train, inner, search.best.block.end) if self.recalibrate else None
+    def _held_out(self, train: Cohort, inner: Resampling, key: Structure) -> HeldOut:
+        """Its predictors are selected afresh in each inner fold."""
+        return held_out(lambda part, plan: self.fit_each(part, plan, [key])[key].block, train, inner)
 
     def fit_each(
         self, train: Cohort, inner: Resampling, only: Sequence[Structure] = ()
@@ -243,7 +266,15 @@ class JointMethod(MarkerMethod):
         return fits
 
     def _structures(self) -> list[Structure]:
-        return list(dict.fromkeys(product(range(len(self.groups)), self.trajectory, self.association)))
+        return list(dict.fromkeys(product(range(len(self.groups)), self._shapes, self.association)))
+
+    @property
+    def _shapes(self) -> tuple[str, ...]:
+        return ("linear",) if "auto" in self.trajectory else self.trajectory
+
+    @property
+    def _chooses_course(self) -> bool:
+        return self.recalibrate and "auto" in self.trajectory
 
     def _markers_in(self, structure: Structure) -> str:
         return " + ".join(self.named[k] for k in self.groups[structure[0]])
@@ -256,6 +287,7 @@ class JointMethod(MarkerMethod):
     def describe(self, cohort: Cohort, final: Fit, folds: CrossValidation) -> list[Exhibit]:
         return [
             *schedule_notes(cohort),
+            *course_notes(final, folds),
             *correction_table(cohort, final, folds),
             *comparison.of_candidates(cohort, final, folds),
             *comparison.of_predictors(cohort, final, folds),
@@ -268,7 +300,7 @@ class JointMethod(MarkerMethod):
             subject, owner = f"{len(self.named)} correlated markers ({listed(self.named)})", "each marker's"
         text = (
             f"A Bayesian joint model linked a mixed model of {subject}, with "
-            f"{listed((shapes[name] for name in self.trajectory), 'or')} in time for each patient, to a "
+            f"{listed((shapes[name] for name in self._shapes), 'or')} in time for each patient, to a "
             f"relative-risk model with a penalised-spline baseline hazard, through {owner} "
             f"{listed((name.replace('+', ' plus ') for name in self.association), 'or')}. "
         )
@@ -291,7 +323,7 @@ class JointMethod(MarkerMethod):
         )
         if len(self._structures()) > 1:
             text += f"The candidate with the highest mean {CRITERION} in inner cross-validation was chosen. "
-        text += RECALIBRATION * self.recalibrate
+        text += CHOICE_OF_COURSE * self._chooses_course + RECALIBRATION * self.recalibrate
         text += (
             "Fits within folds were Laplace approximations with adaptive quadrature. The reported model was "
         )
@@ -301,6 +333,12 @@ class JointMethod(MarkerMethod):
             f"sampled by Hamiltonian Monte Carlo in {CHAINS} chains, aiming at an R-hat below {MAX_RHAT} and "
             f"an effective sample size of {MIN_ESS} for every parameter."
         )
+
+
+def _with_curve(search: Search, curve: Laplace) -> Search:
+    if choice := search.choice:
+        choice = choice._replace(settings=choice.settings | {"trajectory": "spline"})
+    return replace(search, curve=curve, choice=choice)
 
 
 def _written_as(schema: Schema, texts: Sequence[str]) -> tuple[int, ...]:

@@ -14,6 +14,7 @@ from riskfold.core.splits import Resampling
 from riskfold.core.text import listed, span_text
 from riskfold.core.types import OneOrMore
 from riskfold.methods.contract import CrossValidation, Fit, Method, SchemaMaker
+from riskfold.methods.dynamic.held_out import held_out
 from riskfold.methods.dynamic.landmarks import MOST_MARKERS
 from riskfold.methods.dynamic.recalibrating import PLAIN, RECALIBRATION, correction_table, learn_correction
 from riskfold.methods.families.cox import CoxFamily
@@ -66,9 +67,8 @@ class LandmarkMethod(Method):
     def fit(self, train: Cohort, inner: Resampling) -> Fit:
         model, correction = fit_landmarks(train), None
         if self.recalibrate:
-            correction = learn_correction(
-                lambda part, _: fit_landmarks(part).block, train, inner, model.block.end
-            )
+            held = held_out(lambda part, _: fit_landmarks(part).block, train, inner)
+            correction = learn_correction(held, model.block.end)
         if not inner.final:
             return Fit(
                 model.block, correction=correction, alternatives={PLAIN: model.block} if correction else {}
