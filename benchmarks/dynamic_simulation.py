@@ -117,7 +117,9 @@ def _regressions(cohort: Cohort, splits: list[Split]) -> Prediction:
 if __name__ == "__main__":
     given, seeds = sys.argv[1] if len(sys.argv) > 1 else "2000", int(sys.argv[2]) if len(sys.argv) > 2 else 5
     found = pd.concat(
-        compare((simulated_study(seed, int(given)) if given.isdigit() else trials_study(given)) | {"seed": seed})
+        compare(
+            (simulated_study(seed, int(given)) if given.isdigit() else trials_study(given)) | {"seed": seed}
+        )
         for seed in range(1, seeds + 1)
     )
     print(found.groupby(level=[0, 1], sort=False).agg(["mean", "min", "max"]).round(3).to_string())

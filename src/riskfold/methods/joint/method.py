@@ -198,7 +198,9 @@ class JointMethod(MarkerMethod):
             return Fit(
                 search.best.block, search.choice, selected, notes, alternatives, correction=search.correction
             )
-        candidates = {name: comparison.summarise(fit, search.fits[search.chosen]) for name, fit in named.items()}
+        candidates = {
+            name: comparison.summarise(fit, search.fits[search.chosen]) for name, fit in named.items()
+        }
         reported = (
             by_mcmc(search.best, self.draws, inner.rng(1)) if self.sampled else by_laplace(refine(search.best))
         )
@@ -236,9 +238,9 @@ class JointMethod(MarkerMethod):
             return search
         held, bent = self._held_out(train, inner, search.chosen), (search.chosen[0], "spline", search.chosen[2])
         with suppress(FitError):
-            if self._chooses_course and may_bend(search.best.posterior):
-                if clearly_better(other := self._held_out(train, inner, bent), held):
-                    search, held = _with_curve(search, self.fit_each(train, inner, [bent])[bent]), other
+            tried = self._chooses_course and may_bend(search.best.posterior)
+            if tried and clearly_better(other := self._held_out(train, inner, bent), held):
+                search, held = _with_curve(search, self.fit_each(train, inner, [bent])[bent]), other
         return replace(search, correction=learn_correction(held, search.best.block.end))
 
     def _held_out(self, train: Cohort, inner: Resampling, key: Structure) -> HeldOut:
