@@ -11,7 +11,8 @@ import numpy as np
 from riskfold.core.privacy import SMALLEST_GROUP
 from riskfold.core.types import Bools, Floats, Ints
 from riskfold.kernels.compiling import inner_kernel, kernel
-from riskfold.kernels.lanes import add_scaled, padded, sweep
+from riskfold.kernels.lanes import add_scaled, sweep
+from riskfold.kernels.memory import padded
 
 #: A column is filled from at most this many others: those most correlated with it.
 MAX_HELPERS = 50

@@ -1,7 +1,8 @@
 """The decorators for compiled code.
 
-Python calls a `kernel`, an `inner_kernel` or an `exact_kernel`, and these are cached on disk. The other four
-serve compiled callers alone, so they may take batches (see `vectors`); each is cached within its callers.
+Python calls a `kernel`, an `inner_kernel` or an `exact_kernel`, and these are cached on disk. So is a routine,
+which only kernels call. The other four serve compiled callers alone, and each is copied into its callers and
+compiled again there, so they should be small. They may take batches (see `vectors`).
 """
 
 from collections.abc import Callable
@@ -11,6 +12,7 @@ import numba
 import numpy as np
 
 from riskfold.kernels.cache import Locator, cache_folder
+from riskfold.kernels.linking import linked
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -28,7 +30,7 @@ def _cached(function: F, **options: Any) -> F:
     usual = numba.config.CACHE_LOCATOR_CLASSES
     numba.config.CACHE_LOCATOR_CLASSES = f"{Locator.__module__}.{Locator.__name__}"
     try:
-        return numba.njit(function, cache=bool(cache_folder()), nogil=True, **_FOR_PYTHON, **options)
+        return numba.njit(function, cache=bool(cache_folder()), nogil=True, **_FOR_PYTHON | options)
     finally:
         numba.config.CACHE_LOCATOR_CLASSES = usual
 
@@ -46,6 +48,16 @@ def inner_kernel(function: F) -> F:
 def exact_kernel(function: F) -> F:
     """Compile a loop whose arithmetic must stay as written, as where ties decide."""
     return _cached(function, fastmath=False)
+
+
+def routine(function: F) -> F:
+    """A `linked` `kernel` that Python never calls: a large part of another, or one that is seldom reached."""
+    return linked(_cached(function, fastmath=_FAST, **_UNWRAPPED))
+
+
+def inner_routine(function: F) -> F:
+    """Like `routine`, for one that allocates no array."""
+    return linked(_cached(function, fastmath=_FAST, _nrt=False, **_UNWRAPPED))
 
 
 # Numba takes an option that is left out from whichever caller it compiles first, so these state all three.

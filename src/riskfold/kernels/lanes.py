@@ -1,27 +1,18 @@
 """Row operations on eight numbers at a time, for rows too short for the compiler's own vector loops.
 
 Those spend most of a 30-number row on their tests and their remainder. These have neither: they take `length`
-up to the next multiple of eight, so every row must come from `padded`. Compiled code only.
+up to the next multiple of eight, so every row must come from `memory.padded`. Compiled code only.
 """
 
 import numpy as np
 
 from riskfold.core.types import Floats
-from riskfold.kernels.compiling import allocator, helper, inline
+from riskfold.kernels.compiling import inline, inner_routine
+from riskfold.kernels.memory import LANES
 from riskfold.kernels.vectors import load, store, total, zeros
 
-LANES = 8
 #: Four vectors at once hide the wait for each addition.
 _WIDE = 32
-
-
-@allocator
-def padded(rows: int, length: int) -> Floats:
-    """A matrix of zeros whose rows start on a cache line, with room for `length` numbers in whole vectors."""
-    width = (length + LANES - 1) // LANES * LANES
-    memory = np.zeros(rows * width + LANES)
-    start = -np.int64(memory.ctypes.data) // 8 % LANES
-    return memory[start : start + rows * width].reshape(rows, width)
 
 
 @inline
@@ -42,7 +33,7 @@ def add_scaled(target: Floats, factor: float, source: Floats, length: int) -> No
         i += LANES
 
 
-@helper
+@inner_routine
 def combine(target: Floats, factors: Floats, matrix: Floats, first: int, stop: int, length: int) -> None:
     """target = factors[first:stop] @ matrix[first:stop]."""
     i, width = 0, matrix.shape[1]
@@ -60,7 +51,7 @@ def combine(target: Floats, factors: Floats, matrix: Floats, first: int, stop: i
         i += LANES
 
 
-@helper
+@inner_routine
 def sweep(system: Floats, a: int, size: int) -> None:
     """Gauss-Jordan elimination in place on pivot a. Sweeping a block inverts it, and sweeping again undoes."""
     pivot, factor = system[a], 1 / system[a, a]

@@ -9,8 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from riskfold.core.types import Bools, Floats, Ints
-from riskfold.kernels.compiling import helper, inline, inner_kernel, kernel
+from riskfold.kernels.compiling import inner_kernel, inner_routine, kernel
 from riskfold.kernels.elementary import exp, log
+from riskfold.kernels.linking import linked
+from riskfold.kernels.memory import floats
 
 #: The rows of the array that `loss` fills: minus the loss's derivative by each patient's linear predictor,
 #: the diagonal part of the second derivative, and for Cox the relative risk and each event's step in hazard.
@@ -44,10 +46,12 @@ class Likelihood(NamedTuple):
     def at(self, eta: Floats) -> tuple[float, Floats]:
         """The loss at these linear predictors, and the rows described above."""
         parts = np.empty((4, len(eta)))
-        return (_logistic_loss if self.has_intercept else _partial_loss)(self, eta, parts), parts
+        if self.has_intercept:
+            return _logistic_loss(self.y, self.weight, eta, parts), parts
+        return _partial_loss(self, eta, parts), parts
 
     def information(self, zt: Floats, parts: Floats) -> Floats:
-        """As the kernel of that name gives it to other kernels, but with no wait for the compiler."""
+        """The loss's second derivatives by the coefficients, from the `parts` that `at` gave."""
         hessian = (zt * parts[CURVATURE]) @ zt.T
         if self.has_intercept:
             return hessian
@@ -79,17 +83,18 @@ def fine_gray_likelihood(cox: Likelihood, competing: Bools, followed: Floats) ->
     return cox._replace(staying=competing[cox.order] / followed, followed=followed[cox.ties[:-1]])
 
 
-@inline
+@inner_routine
 def loss(likelihood: Likelihood, eta: Floats, parts: Floats) -> float:
     """Minus the log likelihood, summed over patients. Fills the (4, patients) array `parts`."""
     if len(likelihood.ties):
         return _partial_loss(likelihood, eta, parts)
-    return _logistic_loss(likelihood, eta, parts)
+    return _logistic_loss(likelihood.y, likelihood.weight, eta, parts)
 
 
+@linked
 @inner_kernel
-def _logistic_loss(likelihood: Likelihood, eta: Floats, parts: Floats) -> float:
-    y, weight, residual, curvature = likelihood.y, likelihood.weight, parts[RESIDUAL], parts[CURVATURE]
+def _logistic_loss(y: Floats, weight: Floats, eta: Floats, parts: Floats) -> float:
+    residual, curvature = parts[RESIDUAL], parts[CURVATURE]
     total = 0.0
     for i in range(len(y)):
         odds = exp(-abs(eta[i]))
@@ -100,6 +105,7 @@ def _logistic_loss(likelihood: Likelihood, eta: Floats, parts: Floats) -> float:
     return total
 
 
+@linked
 @inner_kernel
 def _partial_loss(likelihood: Likelihood, eta: Floats, parts: Floats) -> float:
     y, ties = likelihood.y, likelihood.ties
@@ -112,7 +118,9 @@ def _partial_loss(likelihood: Likelihood, eta: Floats, parts: Floats) -> float:
         risk[i] = exp(eta[i] - top)
     # Until the end, `residual` is room for one number for each run.
     runs, efron, by_run = len(ties) - 1, len(likelihood.staying) == 0, residual
-    _beyond_order(likelihood, risk, by_run)
+    plain = efron and len(likelihood.entered) == 0
+    if not plain:
+        _beyond_order(likelihood, risk, by_run)
     later = 0.0
     for run in range(runs):
         events = tied = 0.0
@@ -121,7 +129,7 @@ def _partial_loss(likelihood: Likelihood, eta: Floats, parts: Floats) -> float:
             events += y[i]
             tied += y[i] * risk[i]
         # Taking away those yet to enter may lose all digits, but the events themselves are at risk.
-        at_risk, gone = max(later + by_run[run], tied, 1e-300), 0.0
+        at_risk, gone = max(max(later if plain else later + by_run[run], tied), 1e-300), 0.0
         for i in range(ties[run], ties[run + 1]):
             # The share of the tied events that have already left the risk set waits in `curvature`.
             curvature[i] = efron * y[i] * gone / max(events, 1.0)
@@ -136,22 +144,15 @@ def _partial_loss(likelihood: Likelihood, eta: Floats, parts: Floats) -> float:
         by_run[run] = hazard
         for i in range(ties[run], ties[run + 1]):
             curvature[i] = risk[i] * (hazard - y[i] * spared)
-    for i in range(len(likelihood.entered)):
-        if likelihood.entered[i] < runs:
-            curvature[i] -= risk[i] * by_run[likelihood.entered[i]]
-    hazard = 0.0
-    for run in range(len(likelihood.followed)):
-        for i in range(ties[run], ties[run + 1]):
-            curvature[i] += risk[i] * likelihood.staying[i] * hazard
-        for i in range(ties[run], ties[run + 1]):
-            hazard += likelihood.followed[run] * step[i]
+    if not plain:
+        _exposure_beyond_order(likelihood, by_run, parts)
     for i in range(len(y)):
         residual[i] = y[i] - curvature[i]
         total -= y[i] * (eta[i] - top + log(step[i] + (1 - y[i])))
     return total
 
 
-@helper
+@inner_routine
 def _beyond_order(likelihood: Likelihood, values: Floats, by_run: Floats) -> None:
     """What each run's sum of `values` over its risk set has beyond the sum over this run and the later ones."""
     ties, runs = likelihood.ties, len(likelihood.ties) - 1
@@ -170,17 +171,36 @@ def _beyond_order(likelihood: Likelihood, values: Floats, by_run: Floats) -> Non
             staying += likelihood.staying[i] * values[i]
 
 
-@kernel
+@inner_routine
+def _exposure_beyond_order(likelihood: Likelihood, hazards: Floats, parts: Floats) -> None:
+    """Correct the expected events for late entry and competing events. `hazards` are cumulative, by run."""
+    ties, expected, risk, step = likelihood.ties, parts[CURVATURE], parts[RISK], parts[STEP]
+    for i in range(len(likelihood.entered)):
+        if likelihood.entered[i] < len(ties) - 1:
+            expected[i] -= risk[i] * hazards[likelihood.entered[i]]
+    hazard = 0.0
+    for run in range(len(likelihood.followed)):
+        for i in range(ties[run], ties[run + 1]):
+            expected[i] += risk[i] * likelihood.staying[i] * hazard
+        for i in range(ties[run], ties[run + 1]):
+            hazard += likelihood.followed[run] * step[i]
+
+
 def risk_set_means(likelihood: Likelihood, zt: Floats, parts: Floats) -> Floats:
     """(columns, events): each column's mean in the risk set of each event, from the latest down."""
+    means = np.empty((len(zt), np.count_nonzero(likelihood.y)))
+    fill_risk_set_means(likelihood, np.ascontiguousarray(zt), parts, means)
+    return means
+
+
+@linked
+@kernel
+def fill_risk_set_means(likelihood: Likelihood, zt: Floats, parts: Floats, means: Floats) -> None:
     y, ties, efron = likelihood.y, likelihood.ties, len(likelihood.staying) == 0
     columns, patients = zt.shape
-    count = 0.0
-    for i in range(patients):
-        count += y[i]
-    means, later, tied = np.empty((columns, int(count))), np.zeros(columns), np.zeros(columns)
+    later, tied = floats(columns), floats(columns)
     plain = efron and len(likelihood.entered) == 0
-    beyond, values = np.empty((0 if plain else columns, len(ties))), np.empty(patients)
+    beyond, values = floats(0 if plain else columns, len(ties)), floats(patients)
     for j in range(len(beyond)):
         for i in range(patients):
             values[i] = parts[RISK, i] * zt[j, i]
@@ -203,22 +223,3 @@ def risk_set_means(likelihood: Likelihood, zt: Floats, parts: Floats) -> Floats:
                     at_risk = later[j] if plain else later[j] + beyond[j, run]
                     means[j, first + gone] = (at_risk - share * tied[j]) * parts[STEP, i]
                 gone += 1
-    return means
-
-
-@kernel
-def information(likelihood: Likelihood, zt: Floats, parts: Floats) -> Floats:
-    """The loss's second derivatives by the coefficients, from the `parts` that `loss` filled."""
-    columns, patients = zt.shape
-    weighted = np.empty((columns, patients))
-    for j in range(columns):
-        for i in range(patients):
-            weighted[j, i] = zt[j, i] * parts[CURVATURE, i]
-    hessian = np.dot(weighted, zt.T)
-    if len(likelihood.ties):
-        means = risk_set_means(likelihood, zt, parts)
-        outer = np.dot(means, means.T)
-        for j in range(columns):
-            for k in range(columns):
-                hessian[j, k] -= outer[j, k]
-    return hessian

@@ -9,9 +9,11 @@ import numpy as np
 
 from riskfold.core.errors import FitError
 from riskfold.core.types import Floats, Ints
-from riskfold.kernels.compiling import allocator, inner_kernel, kernel
-from riskfold.kernels.lanes import add_scaled, padded, sweep
-from riskfold.kernels.likelihood import CURVATURE, RESIDUAL, Likelihood, information, loss
+from riskfold.kernels.compiling import inner_routine, kernel, routine
+from riskfold.kernels.lanes import add_scaled, sweep
+from riskfold.kernels.likelihood import CURVATURE, RESIDUAL, Likelihood, fill_risk_set_means, loss
+from riskfold.kernels.linking import blas
+from riskfold.kernels.memory import floats, padded
 from riskfold.kernels.sparse import SparseColumns, descend_sparsely
 
 #: The greatest violation of the optimality conditions, for a model that is kept and for one only scored.
@@ -25,6 +27,11 @@ _NEAR = 0.7
 #: With so many patients for each column, the Hessian covers all from the start. With more than this share of
 #: columns to patients, there is none.
 _TALL, _WIDE = 10, 0.75
+#: The Hessian is summed over so many patients at a time, whose weighted columns then stay in the cache.
+_CHUNK = 512
+
+_gemv, _syrk = blas("dgemv"), blas("dsyrk")
+_TRANSPOSED, _UPPER = np.uint8(ord("T")), np.uint8(ord("U"))
 
 
 class Paths:
@@ -131,8 +138,8 @@ def _descend(
     or close to entering it. It is renewed when another enters or progress slows, and returned for reuse.
     """
     size, n = zt.shape
-    beta, eta, trial, change = np.zeros(size), np.zeros(n), np.zeros(n), np.zeros(n)
-    parts, gradient, covered = np.zeros((4, n)), np.zeros(size), np.zeros(size)
+    beta, eta, trial, change = floats(size), floats(n), floats(n), floats(n)
+    parts, gradient, covered = floats(4, n), floats(size), floats(size)
     local, count, current = padded(4, size), len(hessian), 0.0
     remaining, moved, start = local[0], local[1], local[2]
     near = _NEAR if size * _TALL > n else 0.0
@@ -156,7 +163,7 @@ def _descend(
                     break
                 guess = False
             for step in range(_MAX_STEPS + 1):
-                np.dot(zt, parts[RESIDUAL], gradient)
+                _gemv(_TRANSPOSED, n, size, 1.0, zt, n, parts[RESIDUAL], 1, 0.0, gradient, 1)
                 worst, renew = 0.0, len(hessian) < count
                 for j in range(size):
                     if j >= slopes:
@@ -178,8 +185,10 @@ def _descend(
                         members[count] = j
                         count += int(covered[j])
                     # With about as many columns as patients, it costs less to go without.
-                    without = count > _WIDE * n and step < _PATIENCE
-                    hessian = _hessian(likelihood, zt, members[: 0 if without else count], parts)
+                    side = 0 if count > _WIDE * n and step < _PATIENCE else count
+                    hessian = padded(side, side)
+                    if side:
+                        _fill_hessian(likelihood, zt, members, parts, hessian)
                 previous = worst
                 for c in range(count):
                     remaining[c] = gradient[members[c]]
@@ -211,23 +220,44 @@ def _descend(
     return True, hessian
 
 
-@allocator
-def _hessian(likelihood: Likelihood, zt: Floats, members: Ints, parts: Floats) -> Floats:
-    count = len(members)
-    if not count:
-        return np.empty((0, 0))
-    rows, hessian = np.empty((count, zt.shape[1])), padded(count, count)
-    for c in range(count):
-        for i in range(zt.shape[1]):
-            rows[c, i] = zt[members[c], i]
-    exact = information(likelihood, rows, parts)
+@routine
+def _fill_hessian(likelihood: Likelihood, zt: Floats, members: Ints, parts: Floats, hessian: Floats) -> None:
+    """From zeros to the loss's second derivatives by the coefficients of the first `members`."""
+    (count, width), n = hessian.shape, zt.shape[1]
+    chunk = min(n, _CHUNK)
+    rows, roots = floats(count, chunk), floats(chunk)
+    for first in range(0, n, _CHUNK):
+        curvature = parts[CURVATURE, first : first + _CHUNK]
+        for i in range(len(curvature)):
+            roots[i] = np.sqrt(max(curvature[i], 0.0))
+        for c in range(count):
+            column = zt[members[c], first:]
+            for i in range(len(curvature)):
+                rows[c, i] = column[i] * roots[i]
+        _syrk(_UPPER, _TRANSPOSED, count, len(curvature), 1.0, rows, chunk, 1.0, hessian, width)
+    if len(likelihood.ties):
+        _less_means(likelihood, zt, members, parts, hessian)
     for j in range(count):
-        for k in range(count):
-            hessian[j, k] = exact[j, k]
-    return hessian
+        for k in range(j):
+            hessian[k, j] = hessian[j, k]
 
 
-@inner_kernel
+@routine
+def _less_means(likelihood: Likelihood, zt: Floats, members: Ints, parts: Floats, hessian: Floats) -> None:
+    """What a partial likelihood takes from the lower triangle."""
+    (count, width), n = hessian.shape, zt.shape[1]
+    rows, events = floats(count, n), 0
+    for c in range(count):
+        for i in range(n):
+            rows[c, i] = zt[members[c], i]
+    for i in range(n):
+        events += likelihood.y[i] != 0
+    means = floats(count, events)
+    fill_risk_set_means(likelihood, rows, parts, means)
+    _syrk(_UPPER, _TRANSPOSED, count, events, -1.0, means, max(events, 1), 1.0, hessian, width)
+
+
+@inner_routine
 def _cycle_rows(
     zt: Floats, members: Ints, parts: Floats, local: Floats, penalised: int, l1: float, l2: float, enough: float
 ) -> None:
@@ -257,7 +287,7 @@ def _cycle_rows(
             return
 
 
-@inner_kernel
+@inner_routine
 def _combine(factors: Floats, rows: Floats, total: Floats) -> None:
     """total = factors @ rows, where most factors may be zero."""
     for i in range(len(total)):
@@ -269,7 +299,7 @@ def _combine(factors: Floats, rows: Floats, total: Floats) -> None:
                 total[i] += factor * row[i]
 
 
-@inner_kernel
+@inner_routine
 def _penalty(beta: Floats, count: int, l1: float, l2: float) -> float:
     total = 0.0
     for c in range(count):
@@ -277,7 +307,7 @@ def _penalty(beta: Floats, count: int, l1: float, l2: float) -> float:
     return total
 
 
-@allocator
+@inner_routine
 def _cycle(
     hessian: Floats, local: Floats, penalised: int, l1: float, l2: float, enough: float, stuck: bool
 ) -> None:
@@ -300,14 +330,14 @@ def _cycle(
             return
 
 
-@allocator
+@routine
 def _leap(hessian: Floats, local: Floats, penalised: int, l1: float, l2: float) -> None:
     """Solve for the coefficients that are not zero, dropping any that reach zero on the way.
 
     Coordinate descent crawls where columns are nearly collinear. This does not.
     """
     count, gradient, beta = len(hessian), local[0], local[1]
-    system, free = padded(count + 1, count + 1), np.zeros(count)
+    system, free = padded(count + 1, count + 1), floats(count)
     for c in range(count):
         add_scaled(system[c], 1.0, hessian[c], count)
         system[c, c] += 1e-9 * hessian[c, c] + 1e-12

@@ -8,7 +8,7 @@ import statsmodels.api as sm
 from scipy.optimize import brentq
 
 from riskfold.core.errors import FitError
-from riskfold.kernels.likelihood import RESIDUAL, information
+from riskfold.kernels.likelihood import RESIDUAL
 from riskfold.methods.families import likelihood_of
 from riskfold.methods.families.hazards import fit_cox
 from riskfold.methods.regression.cox import CoxMethod
@@ -199,5 +199,5 @@ def test_derivatives_by_finite_differences(kind):
         (above, up), (below, down) = likelihood.at((beta + nudge) @ zt), likelihood.at((beta - nudge) @ zt)
         assert (below - above) / 2e-5 == pytest.approx(zt[j] @ parts[RESIDUAL], rel=1e-6)
         assert zt @ (down - up)[RESIDUAL] / 2e-5 == pytest.approx(
-            information(likelihood, zt, parts)[j], rel=1e-6
+            likelihood.information(zt, parts)[j], rel=1e-6
         )

@@ -10,7 +10,8 @@ import numpy as np
 from riskfold.core.errors import FitError
 from riskfold.core.types import Bools, Floats, Ints
 from riskfold.kernels.compiling import allocator, helper, kernel
-from riskfold.kernels.lanes import LANES, add_scaled, combine, padded
+from riskfold.kernels.lanes import add_scaled, combine
+from riskfold.kernels.memory import LANES, padded
 from riskfold.methods.svm.active_set import BLOCK, Problem, Scratch, Solution, free_row, solve
 
 #: The greatest shift of a patient's margin. It is taken out of the result again.

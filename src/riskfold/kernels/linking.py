@@ -1,0 +1,107 @@
+"""Calls from one kernel to another, by address.
+
+Numba copies a callee into each caller, where it is optimised and made into machine code all over again, and it
+compiles every callee, whether or not the call is ever reached. A `linked` kernel is compiled once, when first
+reached, and is cached by itself. The price is a real call, of some nanoseconds, that is never inlined.
+"""
+
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Any, TypeVar, cast, get_args
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import get_cython_function_address, intrinsic, lower_builtin
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_RESULTS = {None: types.none, bool: types.boolean, int: types.int64, float: types.float64}
+
+
+def linked(kernel: F) -> F:
+    """Goes above any sort of `kernel`, whose result is annotated as None, a number, or a tuple of numbers."""
+
+    @wraps(kernel, updated=())
+    def call(*arguments: Any) -> Any:
+        return kernel(*arguments)
+
+    class Typing(AbstractTemplate):
+        key = call
+
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            return None if keywords else _result(kernel)(*map(types.unliteral, arguments))
+
+    @lower_builtin(call, types.VarArg(types.Any))
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        convention, kinds = context.call_conv, (signature.return_type, signature.args)
+        address = _remembered(context, builder, partial(_address, call, signature.args))
+        callee = builder.bitcast(address, convention.get_function_type(*kinds).as_pointer())
+        status, result = convention.call_function(builder, callee, *kinds, values)
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+        return result
+
+    infer_global(call, types.Function(Typing))
+    return cast(F, call)
+
+
+def blas(name: str) -> Any:
+    """SciPy's BLAS routine, for kernels. It takes C-ordered arrays, numbers, and letters as `np.uint8`."""
+
+    @intrinsic
+    def call(context: Any, *kinds: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+            pointers = []
+            for kind, value in zip(kinds, cgutils.unpack_tuple(builder, values[0]), strict=True):
+                if isinstance(kind, types.Array):
+                    pointers.append(context.make_array(kind)(context, builder, value).data)
+                else:
+                    number = context.cast(builder, value, kind, types.intc if kind == types.int64 else kind)
+                    pointers.append(cgutils.alloca_once_value(builder, number))
+            find = partial(get_cython_function_address, "scipy.linalg.cython_blas", name)
+            shape = ir.FunctionType(ir.VoidType(), [pointer.type for pointer in pointers])
+            builder.call(builder.bitcast(_remembered(context, builder, find), shape.as_pointer()), pointers)
+
+        ordered = all(kind.layout == "C" for kind in kinds if isinstance(kind, types.Array))
+        return (types.void(types.StarArgTuple.from_types(kinds)), generate) if ordered else None
+
+    return call
+
+
+def _result(kernel: Any) -> Any:
+    """Callers are typed by the annotation, since the kernel may never be compiled."""
+    declared = kernel.py_func.__annotations__["return"]
+    parts = [_RESULTS[part] for part in get_args(declared)]
+    return types.Tuple(parts) if parts else _RESULTS[declared]
+
+
+def _address(call: Any, arguments: tuple[Any, ...]) -> int:
+    """Of a linked kernel's machine code, once that is compiled or loaded."""
+    kernel = call.__wrapped__
+    kernel.compile(arguments)
+    compiled = kernel.overloads[arguments]
+    if (found := types.unliteral(compiled.signature.return_type)) != _result(kernel):
+        raise TypeError(f"`{call.__name__}` returns {found}, which is not what its annotation says.")
+    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+
+
+def _remembered(context: Any, builder: Any, find: Callable[[], int]) -> Any:
+    """Code that asks Python for an address when it first runs. An error there, or Ctrl-C, ends the kernel."""
+    slot = cgutils.add_global_variable(builder.module, cgutils.voidptr_t, "address")
+    slot.linkage, slot.initializer = "internal", cgutils.voidptr_t(None)
+    with cgutils.if_unlikely(builder, cgutils.is_null(builder, builder.load(slot))):
+        python = context.get_python_api(builder)
+        lock = python.gil_ensure()
+        finder = python.unserialize(python.serialize_object(find))
+        # A null function gives a null result, and leaves its error standing.
+        found = python.call_function_objargs(finder, [])
+        python.decref(finder)
+        with builder.if_then(cgutils.is_null(builder, found)):
+            python.gil_release(lock)
+            context.call_conv.return_exc(builder)
+        builder.store(python.long_as_voidptr(found), slot)
+        python.decref(found)
+        python.gil_release(lock)
+    return builder.load(slot)
