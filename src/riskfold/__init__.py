@@ -50,6 +50,10 @@ _HOMES = {
     "validate": "study.given_risks",
 }
 
+# glibc hands each freed array back to the system, which must then clear new pages for the next, until it has
+# seen a larger block freed, of up to 32 MB. Until then, resampling 100,000 patients takes three times as long.
+bytes(32_000_000)
+
 
 def __getattr__(name: str) -> Any:
     if name == "metrics":

@@ -126,7 +126,8 @@ class Cohort:
     def take(self, rows: Ints) -> Self:
         return replace(
             self,
-            x=self.x[rows],
+            # Several times as quick as indexing, but it would first copy any other layout.
+            x=self.x.take(rows, axis=0) if self.x.flags.c_contiguous else self.x[rows],
             keys=self.keys[rows],
             outcome=None if self.outcome is None else self.outcome.take(rows),
             visits=None if self.visits is None else self.visits.take(rows),

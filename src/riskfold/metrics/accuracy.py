@@ -10,10 +10,25 @@ from riskfold.metrics.events import NO_PAIRS, Events
 from riskfold.metrics.links import SURE
 from riskfold.metrics.statistic import Statistic, difference
 
+_MANY = 5000
+
+
+def rising_order(values: Floats) -> Ints:
+    """As `np.argsort`. Sorting is quicker, so each of many values carries its position in its last bits."""
+    if len(values) < _MANY:
+        return np.argsort(values)
+    bits, last = np.asarray(values, np.float64).view(np.int64), (1 << len(values).bit_length()) - 1
+    # The bits of a float sort as it does, once those of a negative one are turned over.
+    keys = (bits ^ (bits >> 63 & np.iinfo(np.int64).max)) & ~last | np.arange(len(values))
+    keys.sort()
+    ordered = values[order := keys & last]
+    # Values that differ only in their last bits may be left out of order.
+    return order if (ordered[1:] >= ordered[:-1]).all() else order[np.argsort(ordered, kind="stable")]
+
 
 def dense_ranks(values: Floats) -> Ints:
     """0 for the lowest value, 1 for the next, and so on; equal values share a rank."""
-    order = np.argsort(values)
+    order = rising_order(values)
     ordered = values[order]
     ranks = np.zeros(len(values), dtype=np.int64)
     ranks[order[1:]] = np.cumsum(ordered[1:] != ordered[:-1])
@@ -39,7 +54,7 @@ def auc_estimate(events: Events, risk: Floats) -> Statistic:
     events, risk = events.answered(risk)
     if events.no_contrast:
         return Statistic.undefined(events.no_contrast)
-    size = int(min(np.count_nonzero(events.case), np.count_nonzero(events.control)))
+    size = int(min(np.count_nonzero(events.case > 0), np.count_nonzero(events.control > 0)))
     if events.clusters is None:
         return events.estimate(*_auc(events.case, events.control, risk), "bounded", size)
 
@@ -63,7 +78,7 @@ def _auc(case: Floats, control: Floats, risk: Floats) -> tuple[float, Floats]:
 
 def _placed(departure: Floats, weight: Floats) -> Floats:
     """The influence of the cases, or of the controls. A lone one has the spread of a rank drawn at random."""
-    count = np.count_nonzero(weight)
+    count = np.count_nonzero(weight != 0)
     share = weight / weight.sum()
     return share / math.sqrt(12) if count == 1 else departure * share * math.sqrt(count / (count - 1))
 
@@ -74,7 +89,7 @@ def brier_estimate(events: Events, risk: Floats) -> Statistic:
 
 
 def log_losses(events: Events, risk: Floats) -> Floats:
-    return -np.log(np.maximum(np.where(events.case > 0, risk, 1 - risk), SURE))
+    return -np.log(np.maximum(np.abs(1 - events.y - risk), SURE))
 
 
 def discrimination_slope(events: Events, risk: Floats) -> Statistic:

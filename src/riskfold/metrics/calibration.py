@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -14,12 +15,18 @@ from riskfold.metrics.statistic import Scale, Statistic
 
 SAME_RISK = "every patient has the same prediction"
 UNSETTLED = "the calibration line does not converge"
+_GLANCE, _MANY = 200, 20_000
 
 
 def _moments(line: Floats, link: Link) -> tuple[Floats, Floats, Floats | float]:
-    """The risk, its derivative in the line, and the factor that turns a residual into a score."""
+    """The risk, its derivative in the line, and the factor that turns a residual into a score.
+
+    `line` may be overwritten.
+    """
     if link == "logit":
-        risk = 0.5 + 0.5 * np.tanh(0.5 * line)
+        risk = np.tanh(np.multiply(line, 0.5, out=line), out=line)
+        risk += 1
+        risk *= 0.5
         return risk, risk - risk * risk, 1.0
     hazard = np.exp(np.clip(line, -100, 5))
     risk = -np.expm1(-hazard)
@@ -40,6 +47,14 @@ def fit_line(
 
     It stops after a step that moved no patient's line by more than `tolerance`.
     """
+    if start is None and len(x) > _MANY and _has_both(y[::16], weight[::16]):
+        # Starting from the line of a few of the patients saves half of the steps.
+        fit = partial(fit_line, link=link, free_slope=free_slope)
+        with np.errstate(all="ignore"):
+            near = fit(x[::16].copy(), y[::16].copy(), weight[::16].copy(), tolerance=0.01)
+            line = fit(x, y, weight, start=near, tolerance=tolerance)
+        if math.isfinite(sum(line)):
+            return line
     reach = float(np.abs(x).max())
     if start is None:
         # From a flat line, steps stay short however extreme the risks are.
@@ -49,16 +64,24 @@ def fit_line(
     intercept, slope = start
     longest = 4.0
     previous = 0.0
+    # Each sum of a step is one of these rows times a vector.
+    powers = np.empty((3 if free_slope else 1, len(x)))
+    powers[0] = weight
+    if free_slope:
+        middle = float(weight @ x) / (float(weight.sum()) or 1.0)
+        centred = x - middle
+        np.multiply(np.multiply(weight, centred, out=powers[1]), centred, out=powers[2])
     for _ in range(100):
         risk, derivative, factor = _moments(intercept + slope * x, link)
-        scaled = weight if link == "logit" else weight * factor
-        score, information = scaled * (y - risk), scaled * derivative
-        g0, h00 = float(score.sum()), float(information.sum()) + 1e-300
+        score, information = y - risk, derivative
+        if link != "logit":
+            score, information = factor * score, factor * information
+        g, h = (powers[:2] @ score).tolist(), (powers @ information).tolist()
+        g0, h00 = g[0], h[0] + 1e-300
         if free_slope:
-            centre = float(information @ x) / h00
-            centred = x - centre
-            tilt = float(score @ centred) / (float((information * centred) @ centred) + 1e-300)
-            shift = g0 / h00 - tilt * centre
+            centre = h[1] / h00
+            tilt = (g[1] - centre * g0) / (max(h[2] - centre * h[1], 1e-15 * h[2]) + 1e-300)
+            shift = g0 / h00 - tilt * (middle + centre)
         else:
             # The root is bracketed once the score changes sign, so ever shorter steps must reach it.
             longest /= 2 if g0 * previous < 0 else 1
@@ -69,8 +92,15 @@ def fit_line(
     return math.nan, math.nan
 
 
+def _has_both(y: Floats, weight: Floats) -> bool:
+    return bool(weight @ y > 0 and weight @ (1 - y) > 0)
+
+
 def no_slope(x: Floats, y: Floats, weight: Floats) -> str:
     """Why a slope cannot be fitted to cases and controls; or nothing."""
+    first = x[:_GLANCE], y[:_GLANCE], weight[:_GLANCE]
+    if len(x) > 10 * _GLANCE and _has_both(*first[1:]) and not no_slope(*first):
+        return ""  # An overlap among the first patients is one among all.
     cases, controls = x[(y == 1) & (weight > 0)], x[(y == 0) & (weight > 0)]
     lows, highs = (cases.min(), controls.min()), (cases.max(), controls.max())
     if max(highs) - min(lows) < 1e-9:
@@ -101,19 +131,23 @@ def _coefficients(events: Events, x: Floats, free_slope: bool) -> list[Statistic
     levers = [weight / total]
     if free_slope:
         centre = float(information @ x) / total
-        spread = float(information @ (x - centre) ** 2)
+        centred = x - centre
+        spread = float(information @ centred**2)
         if not spread > 0:
             return [Statistic.undefined(UNSETTLED)] * 2
-        tilt = weight * (x - centre) / spread
+        tilt = weight * centred / spread
         levers = [levers[0] - centre * tilt, tilt]
     scale: Scale = "line" if free_slope else "plain"
-    return [_coefficient(events, *pair, risk, scale) for pair in zip((intercept, slope), levers, strict=False)]
+    pairs, residual = zip((intercept, slope), levers, strict=False), y - risk
+    return [_coefficient(events, *pair, residual, variance, scale) for pair in pairs]
 
 
-def _coefficient(events: Events, value: float, lever: Floats, fitted: Floats, scale: Scale) -> Statistic:
-    influence = lever * (events.y - fitted)
+def _coefficient(
+    events: Events, value: float, lever: Floats, residual: Floats, variances: Floats, scale: Scale
+) -> Statistic:
+    influence = lever * residual
     # Scaled to the regression's own variance, which is steadier than the sandwich in small clusters.
-    variance = float(lever**2 @ (fitted - fitted**2))
+    variance = float(lever**2 @ variances)
     influence *= math.sqrt(variance / (float(influence @ influence) + 1e-300))
     return events.estimate(value, influence, scale)
 
@@ -155,7 +189,7 @@ def slope_within(events: Events, risk: Floats, clusters: Ints) -> Statistic:
         shifts = np.clip(np.bincount(clusters, score) / totals, -4, 4)
         intercepts, slope = intercepts + shifts - tilt * centres, slope + tilt
         if abs(tilt) + np.abs(shifts).max() < 1e-6:
-            return _coefficient(events, slope, weight * centred / spread, fitted, "line")
+            return _coefficient(events, slope, weight * centred / spread, y - fitted, variance, "line")
     return Statistic.undefined(UNSETTLED)
 
 

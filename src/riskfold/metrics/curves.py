@@ -9,6 +9,7 @@ import numpy as np
 from riskfold.core.prediction import Prediction
 from riskfold.core.privacy import SMALLEST_GROUP
 from riskfold.core.types import Floats, Ints
+from riskfold.metrics.accuracy import rising_order
 from riskfold.metrics.proportions import Z95, wilson
 from riskfold.metrics.statistic import Statistic
 
@@ -40,8 +41,8 @@ class Ranked:
     def __init__(self, repeats: Sequence[tuple[Floats, Floats, Floats]], risks: bool) -> None:
         """Each repeat has the predictions, the outcomes and the weights. `risks` lie between 0 and 1."""
         x, y, weight = map(np.concatenate, zip(*repeats, strict=True))
-        rows = np.flatnonzero(weight)
-        rows = rows[np.argsort(x[rows])]
+        rows = np.flatnonzero(weight != 0)
+        rows = rows[rising_order(x[rows])]
         self.x, self.y, self.weight = x[rows], y[rows], weight[rows]
         self.repeats = len(repeats)
         #: Where each stood among those given, and how many those were.
@@ -119,21 +120,31 @@ class Ranked:
         influence = np.zeros(self.given)
         if len(self.x) < self._fewest:
             return Statistic.undefined("too few patients have a known outcome")
-        at = np.union1d(np.quantile(self.x, np.linspace(0, 1, 51)), np.linspace(self.x[0], self.x[-1], 41))
+        below, part = np.divmod(np.linspace(0, 1, 51) * (len(self.x) - 1), 1)
+        low, high = (self.x.take(below.astype(np.int64) + step, mode="clip") for step in (0, 1))
+        at = np.union1d(low + part * (high - low), np.linspace(self.x[0], self.x[-1], 41))
         total, y = self._sums(self._merged, 1.0, self.y)
         smoother = self._smoother(at)[0]
         curve = smoother @ (y / total)
         smooth, share = np.interp(self.x, at, curve), self.weight / self.weight.sum()
-        gaps = np.abs(smooth - self.x)
-        value, nearest = float(share @ gaps), np.searchsorted((at[1:] + at[:-1]) / 2, self.x)
-        lever = np.bincount(nearest, share * np.sign(smooth - self.x), len(at)) @ smoother / total
+        departure, residual = smooth - self.x, self.y - smooth
+        gaps, ends = np.abs(departure), np.searchsorted(self.x, (at[1:] + at[:-1]) / 2, side="right")
+        value, counts = float(share @ gaps), np.diff(ends, prepend=0, append=len(self.x))
+
+        def by_nearest(values: Floats) -> Floats:
+            """For each of `at`, the sum over the rows that are nearest to it."""
+            sums = np.zeros(len(at))
+            sums[counts > 0] = np.add.reduceat(values, np.r_[0, ends][counts > 0])
+            return sums
+
+        lever = by_nearest(share * np.sign(departure)) @ smoother / total
         lever = np.repeat(lever, np.diff(self._merged, append=len(self.x)))
-        influence[self.rows] = share * (gaps - value) + lever * self.weight * (self.y - smooth)
-        (noise,) = self._sums(self._merged, self.weight * (self.y - smooth) ** 2)
+        influence[self.rows] = share * (gaps - value) + lever * self.weight * residual
+        (noise,) = self._sums(self._merged, self.weight * residual**2)
         error = np.sqrt(self.repeats * (smoother**2 @ (noise / total**2)))
         # On average noise adds this to a distance of zero, and ever less to one that stands clear of it.
         clear = np.maximum(((curve - at) / np.maximum(error, 1e-12)) ** 2 - 1, 0)
-        excess = share @ (np.sqrt(2 / np.pi) * error * np.exp(-clear / 2))[nearest]
+        excess = by_nearest(share) @ (np.sqrt(2 / np.pi) * error * np.exp(-clear / 2))
         by_patient = influence.reshape(self.repeats, -1).sum(axis=0)
         return Statistic(value, by_patient, "distance", excess=float(excess))
 

@@ -41,8 +41,10 @@ Scale = Literal["plain", "bounded", "share", "gap", "line", "distance", "log", "
 Statistics = dict[str, Any]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Statistic:
+    """Never changed once made. It is not frozen, which would add a fifth to the time for many small repeats."""
+
     value: float
     #: One term for each patient of the sample; their squares sum to the variance. None: no interval.
     influence: Floats | None = None
@@ -187,13 +189,16 @@ def _wilson_limits(share: float, patients: float) -> tuple[float, float]:
 
 def mean_of(values: Floats, weight: Floats, scale: Scale = "plain") -> Statistic:
     """The weighted mean of each patient's value. Patients without weight must have a finite one too."""
-    total, patients = float(weight.sum()), int(np.count_nonzero(weight))
+    total, patients = float(weight.sum()), int(np.count_nonzero(weight != 0))
     mean = float(weight @ values) / total
     if patients < 2 and scale != "share":
         return Statistic(mean)
     unbiased = 1.0 if scale == "share" else math.sqrt(patients / (patients - 1))
     size = total**2 / float(weight @ weight)
-    return Statistic(mean, (values - mean) * weight * (unbiased / total), scale, size)
+    influence = values - mean
+    influence *= weight
+    influence *= unbiased / total
+    return Statistic(mean, influence, scale, size)
 
 
 def defined_mean(values: Floats, otherwise: float = math.nan) -> float:
@@ -269,15 +274,21 @@ def _with_repeat(mean: Statistic, new: Statistic) -> Statistic:
         return replace(mean if new.influence is None else new, value=value, repeats=repeats)
     step = new.influence - mean.influence
     contrast = step * math.sqrt(mean.repeats / repeats)
-    return replace(
-        mean,
+    # `replace` would take as long as all the arithmetic.
+    return Statistic(
         value=value,
         influence=mean.influence + step / repeats,
+        scale=mean.scale,
         size=mean.size + (new.size - mean.size) / repeats,
         repeats=repeats,
         scatter=mean.scatter + float(contrast @ contrast),
         drift=_plus(mean.drift, contrast),
         spread=mean.spread + (new.value - mean.value) * (new.value - value),
+        excess=mean.excess,
+        long_tailed=mean.long_tailed,
+        jumps=mean.jumps,
+        unseen=mean.unseen,
+        between=mean.between,
     )
 
 

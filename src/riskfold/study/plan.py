@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from riskfold.cohort.build import build_records
 from riskfold.cohort.overlap import check_other_patients
 from riskfold.cohort.records import Records
 from riskfold.cohort.sensitivity import variants
@@ -20,7 +19,7 @@ from riskfold.outcomes import Outcome
 from riskfold.results.description import check_report
 from riskfold.results.groups import by_column
 from riskfold.study.comparisons import comparisons
-from riskfold.study.settings import CohortSettings, ModelSettings, Study
+from riskfold.study.settings import ModelSettings, Study
 from riskfold.validation.clusters import left_out_sets
 from riskfold.validation.findings import OutcomeFindings, Sample
 from riskfold.validation.folds import Job
@@ -42,17 +41,17 @@ class Plan:
         if recipe == self.study.development.recipe:
             return self.records
         if (key := recipe.model_dump_json()) not in self._rebuilt:
-            self._rebuilt[key] = read_cohort(replace(self.study.development, recipe=recipe))
+            self._rebuilt[key] = replace(self.study.development, recipe=recipe).read()
         return self._rebuilt[key]
 
 
 def make_plan(study: Study) -> Plan:
-    records = read_cohort(study.development)
+    records = study.development.read()
     schema = records.schema(
         [*study.settings.predictors, *(text for model in study.models.values() for text in model.predictors)]
     )
     check_report(records, study.settings.report, study.models)
-    external = {name: read_cohort(cohort) for name, cohort in study.external.items()}
+    external = {name: cohort.read() for name, cohort in study.external.items()}
     for name, others in external.items():
         check_other_patients(records, others, name, schema)
     outcomes = [
@@ -65,10 +64,6 @@ def make_plan(study: Study) -> Plan:
             "Lower `repeats` or `permutations`, or split the study."
         )
     return Plan(study, records, external, outcomes)
-
-
-def read_cohort(cohort: CohortSettings) -> Records:
-    return build_records(cohort.sources, cohort.recipe, cohort.eligibility, redefined=cohort.redefined)
 
 
 def plan_variants(plan: Plan, findings: OutcomeFindings) -> dict[str, OutcomePlan | str]:

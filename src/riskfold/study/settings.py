@@ -12,6 +12,8 @@ from typing import Any, cast
 
 from pydantic import Field
 
+from riskfold.cohort.build import build_records
+from riskfold.cohort.records import Records
 from riskfold.core.errors import LimitError, RiskfoldError, StudyError, suggest
 from riskfold.core.recipe import (
     DataSettings,
@@ -88,6 +90,9 @@ class CohortSettings:
     #: The derived values that an external cohort defines otherwise than development does.
     redefined: tuple[str, ...] = ()
 
+    def read(self) -> Records:
+        return build_records(self.sources, self.recipe, self.eligibility, redefined=self.redefined)
+
 
 @dataclass(frozen=True)
 class Study:
@@ -125,14 +130,14 @@ class Study:
 def load_study(source: StudySource) -> Study:
     """Read a study file, or the same content as a dictionary, in which DataFrames may stand for files."""
     if isinstance(source, Mapping):
-        return study_in(source, Path.cwd())
+        return _study_in(source, Path.cwd())
     path = Path(source)
     try:
         if path.suffix.lower() in DATA_SUFFIXES:
             raise StudyError(f"This is data, not a study file. Draft one with: riskfold init {path}")
         if path.stat().st_size > MAX_BYTES:
             raise LimitError(f"It is over {MAX_BYTES // 10**6} MB. Give the study file, not the data.")
-        return study_in(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.absolute().parent)
+        return _study_in(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.absolute().parent)
     except RiskfoldError as error:
         raise type(error)(f"{path}: {error}") from None
     except OSError as error:
@@ -148,17 +153,17 @@ def load_study(source: StudySource) -> Study:
         ) from None
 
 
-def study_in(content: Mapping[str, Any], folder: Path) -> Study:
+def _study_in(content: Mapping[str, Any], folder: Path) -> Study:
     """`folder` is the one that the paths are relative to."""
     settings = validated(Settings, content, ())
     if not settings.models and settings.outcomes and settings.predictors:
         settings = settings.model_copy(update={"models": {DEFAULT_METHOD: {"method": DEFAULT_METHOD}}})
     mistakes = Gathering()
-    development = mistakes.tried(_cohort, settings, settings.data, ("data",), folder)
+    development = mistakes.tried(cohort_in, settings, settings.data, ("data",), folder)
     # An external cohort inherits the mistakes of [data].
     tables = settings.external.items() if development else ()
     external = {
-        name: mistakes.tried(_cohort, settings, table, ("external", name), folder) for name, table in tables
+        name: mistakes.tried(cohort_in, settings, table, ("external", name), folder) for name, table in tables
     }
     models = {name: mistakes.tried(_model, settings, name, folder) for name in settings.models}
     for name in settings.evidence.models or ():
@@ -171,7 +176,7 @@ def study_in(content: Mapping[str, Any], folder: Path) -> Study:
     )
 
 
-def _cohort(
+def cohort_in(
     settings: Settings, table: Mapping[str, Any], where: tuple[str, ...], folder: Path
 ) -> CohortSettings:
     own = dict(table)

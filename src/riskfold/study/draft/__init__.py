@@ -26,9 +26,9 @@ from riskfold.study.draft.predictors import NO_TWO_VALUES, reasons_against
 from riskfold.study.draft.scales import main_values, scales_in
 from riskfold.study.draft.schedule import Schedule
 from riskfold.study.draft.writing import setting, written
-from riskfold.study.plan import read_cohort
-from riskfold.study.problems import refused_predictors
-from riskfold.study.settings import Study, study_in
+from riskfold.study.mistakes import validated
+from riskfold.study.refusals import refused_predictors
+from riskfold.study.settings import Settings, cohort_in
 from riskfold.validation.settings import ValidationSettings
 
 _MOST_PREDICTORS = 60
@@ -41,12 +41,13 @@ def draft_study(files: Sequence[str | PathLike[str]], folder: Path, encoding: st
     draft = _Draft(*_read(list(map(Path, files)), encoding), folder)
     # What stops the whole study is for `check` to explain, with its rows.
     with suppress(RiskfoldError):
-        study = study_in(tomllib.loads(draft.text()), folder)
-        records = read_cohort(study.development)
+        study = draft.settings()
+        records = cohort_in(study, study.data, ("data",), folder).read()
         if draft.ask_about_endings(study, records):
-            study = study_in(tomllib.loads(draft.text()), folder)
-        refused = refused_predictors(study, records, study.settings.predictors)
-        for name in study.settings.predictors:
+            study = draft.settings()
+        used = dict.fromkeys(study.outcomes, study.predictors)
+        refused = refused_predictors(records, study.predictors, study.outcomes, used)
+        for name in study.predictors:
             if name in refused:
                 draft.reasons[name] = "refused as it is: put it back, and `riskfold check` says why"
             elif pd.Series(records.column(name)).nunique() < 2:
@@ -99,12 +100,15 @@ class _Draft:
     def _predictors(self) -> list[str]:
         return [name for name, reason in self.reasons.items() if not reason]
 
-    def ask_about_endings(self, study: Study, records: Records) -> bool:
+    def settings(self) -> Settings:
+        return validated(Settings, tomllib.loads(self.text()), ())
+
+    def ask_about_endings(self, study: Settings, records: Records) -> bool:
         """Add `competing` where `check` would ask for it. Says whether it did."""
         if self._outcome is None:
             return False
         try:
-            records.with_outcome(self._outcome.name, study.settings.outcomes[self._outcome.name])
+            records.with_outcome(self._outcome.name, study.outcomes[self._outcome.name])
         except UnexplainedEndingError as error:
             self._outcome.lines.append(competing_line(error.condition))
             return True

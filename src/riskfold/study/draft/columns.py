@@ -57,7 +57,7 @@ class Column:
 
     @cached_property
     def is_flag(self) -> bool:
-        return self.kind in ("number", "flag") and self.distinct == 2 and set(self.known) == {0, 1}
+        return self.kind in ("number", "flag") and self.distinct == 2 and set(self.known.unique()) == {0, 1}
 
     @cached_property
     def is_whole(self) -> bool:
@@ -87,10 +87,14 @@ class Column:
 
 def own_columns(files: list[Guess], scales: list[Scale]) -> list[Column]:
     """The columns that neither give the layout nor belong to a scale, each once."""
-    keys = [loose_ids(np.asarray(file.ids, dtype=str).tolist()) for file in files]
-    everyone = pd.unique(np.concatenate([np.zeros(0, dtype=str), *keys]))
+    ids = [file.ids.categories for file in files]
+    numbered = all(own.dtype.kind == "i" for own in ids)
+    loose = [own.to_numpy() if numbered else loose_ids(map(str, own.tolist())) for own in ids]
+    keys = [own[file.patient] for own, file in zip(loose, files, strict=True)]
+    numbers, everyone = pd.factorize(np.concatenate(keys or [np.zeros(0)]))
     found: dict[str, Column] = {}
-    for file, patients in zip(files, keys, strict=True):
+    for file, patients in zip(files, np.split(numbers, np.cumsum(list(map(len, keys)))), strict=False):
+        first = ~pd.Index(patients).duplicated()
         taken = {
             file.time,
             file.order,
@@ -102,18 +106,23 @@ def own_columns(files: list[Guess], scales: list[Scale]) -> list[Column]:
                 continue
             # In spans of follow-up, the last or the highest value says how and when it ended.
             ends = bool(file.stop and (heading == file.stop or headings.event_likelihood(heading)))
-            values = pd.Series(
-                np.asarray(typed.values, dtype=object if typed.kind == "text" else float), patients
-            )
+            values = _as_series(typed).set_axis(patients)
             if file.repeats:
                 values = values.groupby(level=0).agg(
                     "first" if not ends else "last" if typed.kind == "text" else "max"
                 )
+            else:
+                values = values[first]
             repeated = name != heading or bool(file.time and not ends and file.varies(heading))
-            found[fold(name)] = Column(
-                file, heading, name, repeated, values[~values.index.duplicated()].reindex(everyone)
-            )
+            found[fold(name)] = Column(file, heading, name, repeated, values.reindex(range(len(everyone))))
     return list(found.values())
+
+
+def _as_series(typed: Typed) -> pd.Series:
+    if typed.kind != "text":
+        return pd.Series(np.asarray(typed.values, dtype=float))
+    texts = pd.Categorical(typed.values)
+    return pd.Series(texts.categories.astype(str).array.take(texts.codes, allow_fill=True))
 
 
 def cluster_of(columns: list[Column]) -> Column | None:

@@ -45,7 +45,7 @@ def event_in(column: Column, time: Column | None = None) -> Event | None:
     """None if the column has too many values to say how patients fared, or too few."""
     if headings.has(column.name, "cnsr") and column.kind == "number":
         return Event(column, 0.0, sure=True)
-    if time is not None and column.kind == "number" and set(column.known) == {1}:
+    if time is not None and column.kind == "number" and set(column.known.unique()) == {1}:
         return Event(column, 1.0, sure=True)
     coded = column.kind == "text" or column.is_flag or column.is_whole
     if not (coded and 2 <= column.distinct <= MOST_STATES):

@@ -71,7 +71,9 @@ class Guess:
 
     @cached_property
     def ids(self) -> pd.Categorical:
-        return read_ids(self.sheet.cells[self.id or ID])
+        cells = self.sheet.cells[self.id or ID]
+        read = isinstance(cells.dtype, pd.CategoricalDtype) and cells.dtype.categories.dtype.kind == "i"
+        return pd.Categorical(cells) if read else read_ids(cells)
 
     @cached_property
     def patient(self) -> Ints:
@@ -83,7 +85,7 @@ class Guess:
 
     @cached_property
     def repeats(self) -> bool:
-        return len(np.unique(self.patient)) < len(self.patient)
+        return bool(np.bincount(self.patient, minlength=1).max() > 1)
 
     def varies(self, heading: str) -> bool:
         values = pd.Series(comparable(self.columns[heading].values))

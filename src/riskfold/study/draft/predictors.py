@@ -16,6 +16,8 @@ _MOST_CATEGORIES = 20
 #: A pattern that is less likely than this by chance was caused by the outcome, not the other way round.
 _CHANCE = 1e-8
 _MOST_COMPARED = 100
+#: So many patients give a correlation near 0.95 to within 0.002.
+_MOST_RANKED = 20_000
 
 NO_TWO_VALUES = "the same for everyone, or blank"
 _LATER_TIME = "a time of follow-up"
@@ -101,6 +103,9 @@ def _bound_to(follow_up: pd.Series, columns: list[Column]) -> list[Column]:
 
 
 def _rank_correlation(one: pd.Series, other: pd.Series) -> float:
+    """Among at most `_MOST_RANKED` patients, spread over the file."""
+    step = -(-len(one) // _MOST_RANKED)
+    one, other = one.iloc[::step], other.iloc[::step]
     return float(one.rank().corr(other.rank())) if one.nunique() > 1 and other.nunique() > 1 else 0.0
 
 
