@@ -8,10 +8,12 @@ import docx
 import pytest
 
 import riskfold
+from riskfold.core.exhibits import Table
 from riskfold.methods import METHODS, method_class
 from riskfold.report.compose import compose
 from riskfold.report.references import Bibliography
 from riskfold.report.render import render
+from riskfold.report.word import manuscript
 from riskfold.report.wording import figure_text
 from riskfold.scales.catalogue import load_scale, shipped
 from tests.report import made_up
@@ -51,7 +53,8 @@ def all_text(word):
 def test_it_has_the_parts_of_a_paper_in_order(word):
     headings = [paragraph.text for paragraph in word.paragraphs if paragraph.style.name == "Heading 1"]
     assert ", ".join(headings) == (
-        "Abstract, Introduction, Methods, Results, Discussion, Declarations, References, TRIPOD+AI checklist"
+        "Abstract, Introduction, Methods, Results, Discussion, Declarations, References, "
+        "Appendix: the full model, TRIPOD+AI checklist"
     )
 
 
@@ -67,7 +70,9 @@ def test_the_abstract_and_a_real_table_give_the_basis_s_figure_in_journal_style(
 def test_every_table_figure_and_reference_is_cited_and_there(word, results):
     captions = [paragraph.text for paragraph in word.paragraphs if paragraph.style.name == "Caption"]
     prose = " ".join(paragraph.text for paragraph in word.paragraphs if paragraph.style.name == "Normal")
-    assert {caption.split(".")[0] for caption in captions} == set(re.findall(r"(?:Table|Figure) \d+", prose))
+    numbers = {caption.split(".")[0] for caption in captions}
+    assert set(re.findall(r"(?:Table|Figure) \d+", prose)) == {one for one in numbers if " S" not in one}
+    assert all(number in prose for number in numbers)
     assert len(word.inline_shapes) == sum(caption.startswith("Figure") for caption in captions) > 3
     assert len(word.tables) == sum(caption.startswith("Table") for caption in captions) + 1
     cited = [int(number) for group in re.findall(r"\[([\d, ]+)\]", prose) for number in group.split(",")]
@@ -159,3 +164,14 @@ def test_settings_splines_imputation_and_a_scale_s_total_are_cited():
         words in cited for words in ("le Cessie", "Modeling Strategies", "Bartlett", "Statistical Manual")
     )
     assert "Morosini" not in cited
+
+
+def test_a_long_model_is_given_whole_in_an_appendix(results):
+    rows = tuple((f"gene {k}", k / 100) for k in range(300))
+    long = Table(title="Parameters", role="parameters", columns=("Parameter", "Estimate"), rows=rows)
+    results = results.model_copy(deep=True)
+    outcome = results.outcomes["y"]
+    outcome.models[outcome.advice.featured].exhibits.append(long)
+    word = docx.Document(io.BytesIO(manuscript(compose(results))))
+    text = all_text(word)
+    assert text.index("References") < text.index("Appendix: the full model") < text.index("gene 299")

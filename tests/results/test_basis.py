@@ -6,8 +6,10 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import riskfold
+from riskfold.report.results_text import abstract_section
 from riskfold.report.summary import summary
 from riskfold.report.verdicts import headline_text, statements
+from riskfold.report.wording import figure_text
 
 
 def trials(sizes, shifts, strength=1.0, seed=0):
@@ -74,3 +76,11 @@ def test_a_weak_model_is_also_said_to_be_liable_to_fail_in_a_new_cluster():
     model = run(table, {"m": {"method": "logistic"}}).outcomes["y"].models["m"]
     assert model.performance.left_out_summary.auc.estimate < 0.6
     assert "May fail in a new cluster" in headline_text(model)
+
+
+def test_with_two_trials_the_abstract_explains_its_intervals_and_gives_each_trial():
+    results = run(trials([400, 400], [-0.3, 0.3]), {"m": {"method": "logistic"}})
+    (text,) = ("".join(one.runs) for one in abstract_section(results).blocks if one.lead == "Results.")
+    assert "Intervals are wide because only 2 clusters" in text
+    for name, figures in results.outcomes["y"].models["m"].performance.left_out.items():
+        assert f"{figure_text(figures.auc, 2)} in “{name}”" in text

@@ -56,3 +56,14 @@ def test_an_external_cohort_is_cut_at_the_same_age():
 
 def test_it_can_be_turned_off():
     assert not model(patients(1), report={"fairness": False}).verdict.on("fairness")
+
+
+@pytest.mark.parametrize(("label", "size"), [(None, 80), ("X", 14)])
+def test_an_unrecorded_or_tiny_group_is_shown_but_raises_no_alarm(label, size):
+    table = patients(1)
+    table.loc[: size - 1, "Sex"] = label
+    table.loc[: size - 1, "y"] = 1 * (table.x[:size] < 0)
+    fitted = model(table)
+    assert (label or "(missing)") in [group.label for group in fitted.performance.subgroups]
+    (found,) = (one for one in statements(fitted) if one.question == "fairness")
+    assert found.tone == "good" and "between 0.6" in found.grounds

@@ -84,6 +84,11 @@ def _number(value: float) -> str:
     return f"{value + 0.0:.10g}".replace("-", "−")
 
 
+def _relation(operator: str, value: Expression) -> str:
+    """A category may be any part of speech, as "died" is, so it is told as an entry in the records."""
+    return _RELATIONS[operator] + " recorded as" * (isinstance(value, str) and operator in ("==", "!="))
+
+
 class _Writer:
     def __init__(self, describe: Describe, time_unit: str) -> None:
         self._describe, self._time_unit = describe, time_unit
@@ -92,7 +97,7 @@ class _Writer:
         if isinstance(expression, Name):
             return self._describe(expression.name).title
         if not isinstance(expression, Call):
-            return expression if isinstance(expression, str) else _number(expression)
+            return f"“{expression}”" if isinstance(expression, str) else _number(expression)
         function, arguments = expression.function, expression.arguments
         if function in COMPARISONS:
             return self._comparison(function, *arguments)
@@ -116,7 +121,7 @@ class _Writer:
         equal = [part.arguments for part in parts if isinstance(part, Call) and part.function == "=="]
         if conjunction == "or" and len(equal) == len(parts) and len({left for left, _ in equal}) == 1:
             options = (self.phrase(right) for _, right in equal)
-            return f"{self.phrase(equal[0][0])} is {listed(options, 'or')}"
+            return f"{self.phrase(equal[0][0])} {_relation('==', equal[0][1])} {listed(options, 'or')}"
         return listed(map(self._part, parts), conjunction)
 
     def _arithmetic(self, operator: str, left: Expression, right: Expression) -> str:
@@ -166,7 +171,7 @@ class _Writer:
         if isinstance(left, float | str):
             operator, left, right = _MIRRORED[operator], right, left
         if not isinstance(right, float):
-            return f"{self._part(left)} {_RELATIONS[operator]} {self._part(right)}"
+            return f"{self._part(left)} {_relation(operator, right)} {self._part(right)}"
         amount = f"{_number(right)} {self._unit(left)}".rstrip()
         match left:
             case Call("count", parts) if operator in _COUNTS:

@@ -5,7 +5,7 @@ from riskfold.report.document import Document, Gap, Paragraph, Section
 from riskfold.report.methods_text import methods_section
 from riskfold.report.outline import outline
 from riskfold.report.references import Bibliography
-from riskfold.report.results_text import abstract_section, results_section, supplement_section
+from riskfold.report.results_text import abstract_section, appendix_section, results_section, supplement_section
 from riskfold.results.content import Results
 
 #: The sections that only the authors can write, by the lead of each paragraph.
@@ -43,5 +43,6 @@ def compose(results: Results) -> Document:
         [introduction, methods, results_section(results, placed), discussion, declarations],
         cite.entries,
         supplement_section(results, placed),
+        appendix_section(results, placed),
         checklist(results, methods, placed.entries),
     )

@@ -96,6 +96,8 @@ class Document:
     body: list[Section]
     references: list[str]
     supplement: Section
+    #: The part of the supplement that the manuscript has too.
+    appendix: Section
     checklist: list[Item]
 
     @property

@@ -9,6 +9,7 @@ from riskfold.metrics.follow_up import SMALLEST_SITE
 from riskfold.outcomes import KINDS
 from riskfold.report.references import Bibliography
 from riskfold.results.content import ModelResults, Results
+from riskfold.results.fairness import FEWEST_TO_COMPARE
 from riskfold.results.verdicts import SLIGHT
 from riskfold.validation.findings import NO_PREDICTORS
 
@@ -175,7 +176,8 @@ def fairness(results: Results, _: Bibliography) -> Iterator[str]:
             f"Discrimination and calibration were also assessed by {listed(titles)}, without refitting the "
             "models. A number with many values was cut at its median among the study’s own patients. The "
             "groups of each trait were compared in pairs, with Bonferroni’s correction for all such "
-            "comparisons."
+            "comparisons. Patients who lacked the trait were not compared, and nor were groups of under "
+            f"{2 * FEWEST_TO_COMPARE} patients, or with under {FEWEST_TO_COMPARE} on either side of an event."
         )
 
 

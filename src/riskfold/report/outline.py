@@ -15,7 +15,9 @@ from riskfold.results.content import CohortResults, ModelResults, OutcomeResults
 
 #: The roles that lead to the main part, in its order. Of a model's own exhibits, only the featured model's go.
 OF_PATIENTS: tuple[Role, ...] = ("flow", "table_one", "distribution")
-_OF_THE_MODEL: tuple[Role, ...] = ("parameters", "specification", "updating", "effects", "nomogram")
+#: What a reader needs to use the model.
+WHOLE_MODEL: tuple[Role, ...] = ("parameters", "specification", "updating")
+_OF_THE_MODEL: tuple[Role, ...] = (*WHOLE_MODEL, "effects", "nomogram")
 _OF_FIRST_OUTCOME: tuple[Role, ...] = (
     *("performance", "comparison", "discrimination", "calibration", "decision", "clusters", "fairness"),
     *_OF_THE_MODEL,
@@ -71,7 +73,7 @@ def in_full(name: str, results: Results) -> bool:
 def _suits_main_part(exhibit: Exhibit | Flow) -> bool:
     if isinstance(exhibit, Note | Flow):
         return True
-    most = MOST_ROWS_OF_MODEL if exhibit.role in ("parameters", "specification") else MOST_ROWS
+    most = MOST_ROWS_OF_MODEL if exhibit.role in WHOLE_MODEL else MOST_ROWS
     long = isinstance(exhibit, Table) and len(exhibit.rows) > most
     return not exhibit.supplementary and (not long or exhibit.role in ("table_one", "performance"))
 

@@ -6,7 +6,7 @@ from riskfold.core.exhibits import Role
 from riskfold.core.text import code, counted, listed
 from riskfold.report.answer import answer, warnings_in, warnings_of
 from riskfold.report.document import Entry, Gap, Link, Paragraph, Run, Section
-from riskfold.report.outline import Outline, in_full
+from riskfold.report.outline import WHOLE_MODEL, Outline, in_full
 from riskfold.report.verdicts import statements, where
 from riskfold.report.wording import capitalised, introduced, model_title, period, sentence
 from riskfold.results.content import ModelResults, OutcomeResults, Results, SampleResults
@@ -116,7 +116,7 @@ def _account(name: str, results: Results) -> list[Paragraph]:
 def _outcome(name: str, index: int, results: Results, outline: Outline) -> Section:
     outcome, main = results.outcomes[name], outline.main[name]
     featured = outcome.advice.featured if outcome.advice else None
-    shown = {entry.exhibit.role for entry in main}
+    shown = {entry.exhibit.role for entry in main}.difference(WHOLE_MODEL)
     further = [
         one for one in outline.supplement[name] if one.about == featured and one.exhibit.role not in shown
     ]
@@ -132,6 +132,7 @@ def _in_brief(name: str, index: int, results: Results, outline: Outline) -> Para
     told = statements(outcome.models[outcome.advice.subject], outcome.time_unit) if outcome.advice else []
     text = " ".join([answer(outcome).conclusion, *(one.in_prose for one in told[:1])])
     tables = [one for one in outline.supplement[name] if one.exhibit.role == "performance" and not one.about]
+    tables += _long_parts(name, results, outline)
     rest = "The rest is in ", Link("the supplement", f"supplement-{index}"), "."
     return Paragraph(f"{text} ", *_pointers((), tables), *rest, lead=f"{outcome.label or name}.")
 
@@ -166,6 +167,23 @@ def _parts(
     return [part for part in parts if part.blocks]
 
 
+def _long_parts(name: str, results: Results, outline: Outline) -> list[Entry]:
+    """What the supplement has of an outcome's featured model itself."""
+    advice = results.outcomes[name].advice
+    own = [one for one in outline.supplement[name] if advice and one.about == advice.featured]
+    return [one for role in WHOLE_MODEL for one in own if one.exhibit.role == role]
+
+
+def appendix_section(results: Results, outline: Outline) -> Section:
+    """Whatever of each featured model is too long for the main part. The entries are the supplement's."""
+    parts: list[Paragraph | Entry | Section] = []
+    for index, (name, outcome) in enumerate(results.outcomes.items(), 1):
+        if whole := _long_parts(name, results, outline):
+            several = len(results.outcomes) > 1
+            parts += [Section(outcome.label or name, f"appendix-{index}", [*whole])] if several else whole
+    return Section("Appendix: the full model", "appendix", parts)
+
+
 def abstract_section(results: Results) -> Section:
     """Of the first outcome."""
     name, outcome = next(iter(results.outcomes.items()))
@@ -180,7 +198,9 @@ def abstract_section(results: Results) -> Section:
         subject, model = outcome.advice.subject, outcome.models[outcome.advice.subject]
         told = statements(model, outcome.time_unit)
         grounds = (
-            capitalised(one.grounds) + "." for one in told if one.question in ("discrimination", "calibration")
+            capitalised(one.grounds) + "."
+            for one in told
+            if one.explains or one.question in ("discrimination", "calibration")
         )
         text += f" Figures are for {introduced(subject, model)}, with 95% intervals. "
         text += " ".join([*grounds, *found.benefit])

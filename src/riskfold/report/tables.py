@@ -53,13 +53,13 @@ def _columns(table: Table) -> list[list[Cell]]:
     return [[row[j] if j < len(row) else "" for row in table.rows] for j in range(len(table.columns))]
 
 
-def table_view(table: Table) -> TableView:
-    """A column with nothing in it is left out."""
+def table_view(table: Table, most: int = MOST_ROWS) -> TableView:
+    """Of at most so many rows. A column with nothing in it is left out."""
     columns = _columns(table)
     kept = [j for j, cells in enumerate(columns) if not j or not set(cells) <= {None, ""}]
     names, columns = tuple(table.columns[j] for j in kept), [columns[j] for j in kept]
     shown = [
-        list(_shown(cells[:MOST_ROWS], table.formats.get(name), even=table.topic != "model"))
+        list(_shown(cells[:most], table.formats.get(name), even=table.topic != "model"))
         for name, cells in zip(names, columns, strict=True)
     ]
     rows = _rows([list(cells) for cells in zip(*shown, strict=True)])
@@ -74,8 +74,8 @@ def table_view(table: Table) -> TableView:
         if isinstance(c, Estimate) and c.reason and c.estimate is None
     )
     notes = [f"Undefined: {'; '.join(reason.rstrip('.') for reason in reasons)}."] if reasons else []
-    if len(table.rows) > MOST_ROWS:
-        notes.append(f"These are the first {MOST_ROWS} of {len(table.rows):,} rows. The CSV file has them all.")
+    if len(table.rows) > most:
+        notes.append(f"These are the first {most} of {len(table.rows):,} rows. The CSV file has them all.")
     return TableView(
         names[first:],
         wordy,

@@ -9,8 +9,9 @@ from riskfold.metrics.assessment import NAMES, Assessment
 from riskfold.report.wording import figure_text, mention, number, percent, window_words
 from riskfold.results.basis import counts_behind, span, windows_behind
 from riskfold.results.content import ModelResults, Subgroup
+from riskfold.results.fairness import is_compared
 from riskfold.results.judgement import Check, Evaluation, Fault, Finding, Question, Tone, Verdict
-from riskfold.results.verdicts import ENOUGH_TO_TEST, limits
+from riskfold.results.verdicts import ENOUGH_TO_TEST, LEFT_OUT, limits
 
 _FINDINGS: dict[Finding, str] = {
     "not_validated": "Not validated: its performance on new patients is unknown",
@@ -36,6 +37,7 @@ _FINDINGS: dict[Finding, str] = {
     "holds_across_clusters": "Better than chance across clusters",
     "may_fail_in_a_cluster": "May fail in a new cluster",
     "calibration_varies_by_cluster": "Calibration differs between clusters",
+    "few_clusters": "Tested in too few clusters",
     "built_on_too_few": "Built on too few patients",
     "tested_on_few": "Tested on too few patients",
 }
@@ -63,6 +65,7 @@ _CLAUSES: dict[Finding, str] = {
     "holds_across_clusters": "It was better than chance across clusters",
     "may_fail_in_a_cluster": "It may fail in a new cluster",
     "calibration_varies_by_cluster": "Its calibration differed between clusters",
+    "few_clusters": "It was tested in too few clusters",
     "built_on_too_few": "It was built on too few patients",
     "tested_on_few": "It was tested on too few patients",
 }
@@ -102,6 +105,8 @@ class Statement(NamedTuple):
     clause: str
     #: The figures behind it, as a clause that starts in lower case.
     grounds: str
+    #: Without it, a reader could not make sense of the other statements' figures.
+    explains: bool = False
 
     @property
     def in_prose(self) -> str:
@@ -159,6 +164,7 @@ def statements(model: ModelResults, unit: str = "") -> list[Statement]:
             _finding(checks, _FINDINGS),
             _finding(checks, _FINDINGS | _CLAUSES),
             "; ".join(_grounds(check, verdict, model, unit) for check in checks),
+            checks[0].finding == "few_clusters",
         )
         for (question, _), checks in sorted(asked.items(), key=lambda pair: pair[0][0] == "caution")
     ]
@@ -193,7 +199,7 @@ def _finding(checks: Sequence[Check], phrases: dict[Finding, str]) -> str:
 def _grounds(check: Check, verdict: Verdict, model: ModelResults, unit: str) -> str:
     basis = [one.evaluation for one in verdict.on("discrimination")]
     if check.finding == "alike_across_subgroups":
-        return _alike(check, [group for group in model.performance.subgroups if group.evaluation in basis])
+        return _alike(check, [group for group in model.performance.subgroups if is_compared(group, basis)])
     if check.evaluation is None:
         return _REMARKS.get(check.finding) or _too_few(model)
     figures = model.performance.of(check.evaluation)
@@ -206,6 +212,8 @@ def _grounds(check: Check, verdict: Verdict, model: ModelResults, unit: str) -> 
         gain = model.gain_over(check.rival, check.evaluation)[verdict.measure]
         digits = 2 if min(map(abs, limits(gain))) >= 0.005 else 3
         grounds = f"the difference in {measure} was {figure_text(gain, digits)}"
+    elif check.finding == "few_clusters":
+        grounds = _in_each_cluster(model, verdict.measure)
     elif check.between:
         grounds = _unlike(check.figure, *(model.performance.subgroups[index] for index in check.between))
     else:
@@ -294,6 +302,17 @@ def _caution(check: Check, figures: Assessment, measure: str, unit: str) -> str:
     _, lower, upper = limits(figures.random_effects[measure].prediction)
     words = measure_words(measure, figures)
     return f"a new cluster’s {words} is expected between {number(lower, 2)} and {number(upper, 2)}"
+
+
+def _in_each_cluster(model: ModelResults, measure: str) -> str:
+    clusters = model.performance.left_out
+    grounds = f"intervals are wide because only {len(clusters)} clusters show how much a new one may differ"
+    own = listed(
+        f"{figure_text(figure, 2)} in “{name}”"
+        for name, figures in clusters.items()
+        if (figure := figures.defined(measure))
+    )
+    return grounds + f"; the {measure_words(measure, model.performance.of(LEFT_OUT))} was {own}" * bool(own)
 
 
 def _too_few(model: ModelResults) -> str:

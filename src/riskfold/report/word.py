@@ -50,6 +50,8 @@ def manuscript(document: Document) -> bytes:
     word.add_heading("References", 1)
     for reference in document.references:
         write(styled(word, "List Number"), reference)
+    if document.appendix.blocks:
+        _section(word, document.appendix, 1, document.simulated, new_page=True)
     _checklist(word, document)
     saved = io.BytesIO()
     word.save(saved)
@@ -86,8 +88,10 @@ def _blank(document: Document) -> Word:
     return word
 
 
-def _section(word: Word, section: Section, level: int, simulated: bool) -> None:
-    write(styled(word, f"Heading {level}"), section.title, code=False)
+def _section(word: Word, section: Section, level: int, simulated: bool, new_page: bool = False) -> None:
+    heading = styled(word, f"Heading {level}")
+    heading.paragraph_format.page_break_before = new_page or None
+    write(heading, section.title, code=False)
     for block in section.blocks:
         if isinstance(block, Section):
             _section(word, block, level + 1, simulated)
@@ -119,7 +123,7 @@ def _exhibit(word: Word, entry: Entry, simulated: bool) -> None:
             _paragraph(word, Paragraph(text, lead=f"{exhibit.title}." * (not index)), "Note")
         return
     legend = exhibit.caption
-    view = table_view(exhibit) if isinstance(exhibit, Table) else None
+    view = table_view(exhibit, most=len(exhibit.rows)) if isinstance(exhibit, Table) else None
     if sideways := bool(view and is_wide(view)):
         _turn_page(word, WD_ORIENT.LANDSCAPE)
     if isinstance(exhibit, Drawable):

@@ -6,13 +6,17 @@ from itertools import combinations
 from typing import NamedTuple
 
 from riskfold.metrics.proportions import Z95
+from riskfold.results.basis import counts_behind
 from riskfold.results.content import Subgroup
+from riskfold.results.groups import UNRECORDED
 from riskfold.results.judgement import Check, Evaluation
 
 #: A smaller gap between two subgroups does not matter, however sure it is. One in calibration-in-the-large is
 #: in log odds, or in RMSEs.
 GAP_IN_DISCRIMINATION = 0.05
 GAP_IN_CALIBRATION = 0.2
+#: With fewer events, or fewer patients without one, a group's interval is too rough for a test of its far tail.
+FEWEST_TO_COMPARE = 10
 _LEVEL = "calibration_in_the_large"
 
 
@@ -40,8 +44,17 @@ def fairness(subgroups: Sequence[Subgroup], basis: Sequence[Evaluation], measure
         yield Check(question="fairness", finding="alike_across_subgroups", tone="good", figure=measure)
 
 
+def is_compared(group: Subgroup, basis: Sequence[Evaluation]) -> bool:
+    """Patients whose trait was not recorded are shown, but are no group to whom a model could be unfair."""
+    patients, events = counts_behind(group.figures)
+    # Without events, the same is asked of each half of the patients.
+    pairs = zip(patients, events or [count // 2 for count in patients], strict=False)
+    enough = any(min(some, count - some) >= FEWEST_TO_COMPARE for count, some in pairs)
+    return enough and group.evaluation in basis and group.label != UNRECORDED
+
+
 def _gaps(subgroups: Sequence[Subgroup], basis: Sequence[Evaluation], measure: str) -> Iterator[_Gap]:
-    tested = [(index, group) for index, group in enumerate(subgroups) if group.evaluation in basis]
+    tested = [(index, group) for index, group in enumerate(subgroups) if is_compared(group, basis)]
     for (i, first), (j, second) in combinations(tested, 2):
         if (first.evaluation, first.trait) != (second.evaluation, second.trait):
             continue

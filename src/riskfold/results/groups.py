@@ -18,6 +18,8 @@ from riskfold.validation.findings import ModelFindings
 
 #: A number with more values than this is cut at its median.
 MOST_GROUPS = 6
+#: The label that `complete` gives to the patients who lack a value.
+UNRECORDED = "(missing)"
 
 
 class Groups(NamedTuple):

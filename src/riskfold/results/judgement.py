@@ -30,6 +30,7 @@ Finding = Literal[
     "holds_across_clusters",
     "may_fail_in_a_cluster",
     "calibration_varies_by_cluster",
+    "few_clusters",
     "built_on_too_few",
     "tested_on_few",
 ]

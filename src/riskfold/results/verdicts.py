@@ -21,6 +21,8 @@ TOLERATED = 0.1
 CLOSE = 0.35
 #: The usual advice for the least number of events in a validation, or of patients for a score.
 ENOUGH_TO_TEST = 100
+#: With no more clusters, Student's t makes an interval over twice as wide as with many.
+FEW_CLUSTERS = 3
 #: A model that leaves more than this share of the patients without a prediction is said to.
 MANY_UNANSWERED = 0.1
 #: Clinical predictions are hardly ever this good, unless a predictor gives the outcome away.
@@ -166,6 +168,8 @@ def _comparisons(
 def _cautions(figures: Assessment, independent: bool) -> Iterator[Check]:
     if figures.unanswered > MANY_UNANSWERED * (figures.unanswered + figures.patients):
         yield _check("caution", "many_unanswered", "unsure")
+    if 0 < figures.clusters <= FEW_CLUSTERS:
+        yield _check("caution", "few_clusters", "unsure")
     counts = counts_behind(figures)
     if independent and figures.patients and max(counts.events or counts.patients) < ENOUGH_TO_TEST:
         yield _check("caution", "tested_on_few", "unsure")
