@@ -4,15 +4,16 @@ Each incomplete column is regressed on the others among the patients who have it
 with the fitted means, round after round until they settle. All regressions come from one Gram matrix.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from riskfold.core.privacy import SMALLEST_GROUP
 from riskfold.core.types import Bools, Floats, Ints
-from riskfold.kernels.compiling import inner_kernel, kernel
+from riskfold.kernels.compiling import inner_kernel, inner_routine, kernel
 from riskfold.kernels.lanes import add_scaled, sweep
-from riskfold.kernels.memory import padded
+from riskfold.kernels.memory import floats, ints, padded
 
 #: A column is filled from at most this many others: those most correlated with it.
 MAX_HELPERS = 50
@@ -38,55 +39,63 @@ class Completion(NamedTuple):
 def complete(x: Floats, patients: int, regress: bool = True) -> Completion:
     """Learn from the first `patients` rows of `x`. Later rows are treated alike, and influence nothing."""
     x = np.ascontiguousarray(x)
-    z, centre, scale, gaps = _standardise(x, patients)
+    z = np.empty(x.shape)
+    centre, scale, gaps = _standardise(x, patients, z)
     imputed = np.flatnonzero(gaps * regress)
     if not len(imputed):
         return Completion(z, centre, scale, imputed, np.zeros((0, x.shape[1] + 1)), True)
     imputed = imputed[np.argsort(gaps[imputed], kind="stable")]
     learned = np.column_stack([z[:patients], np.ones(patients)])
-    regressions, converged = _chain(z, np.isnan(x), patients, imputed, learned.T @ learned)
-    z, shift, spread, _ = _standardise(z, patients)
+    regressions = np.zeros((len(imputed), x.shape[1] + 1))
+    converged = _chain(z, np.isnan(x), patients, imputed, learned.T @ learned, regressions)
+    filled, z = z, np.empty(x.shape)
+    shift, spread, _ = _standardise(filled, patients, z)
     regressions[:, -1] += regressions[:, :-1] @ shift - shift[imputed]
     regressions[:, :-1] *= spread
     regressions /= spread[imputed, None]
     return Completion(z, centre + scale * shift, scale * spread, imputed, regressions, converged)
 
 
-@kernel
-def _standardise(x: Floats, patients: int) -> tuple[Floats, Floats, Floats, Floats]:
-    """Scores with zero for a gap, means, standard deviations (divisor n) and the number of gaps."""
+def _standardise(x: Floats, patients: int, z: Floats) -> Floats:
+    """Write scores to `z`, with zero for a gap. Returns means, standard deviations (divisor n) and gaps."""
+    found = np.zeros((4, x.shape[1]))
+    _score(x, patients, z, *found)
+    return found[:3]
+
+
+@inner_kernel
+def _score(
+    x: Floats, patients: int, z: Floats, centre: Floats, scale: Floats, gaps: Floats, factor: Floats
+) -> None:
     rows, p = x.shape
-    z, centre, scale, gaps, factor = np.empty((rows, p)), np.zeros(p), np.zeros(p), np.zeros(p), np.zeros(p)
     for i in range(patients):
         for j in range(p):
-            gap = np.isnan(x[i, j])
+            gap = math.isnan(x[i, j])
             gaps[j] += 1.0 if gap else 0.0
             centre[j] += 0.0 if gap else x[i, j]
     for j in range(p):
         centre[j] /= max(patients - gaps[j], 1.0)
     for i in range(patients):
         for j in range(p):
-            deviation = 0.0 if np.isnan(x[i, j]) else x[i, j] - centre[j]
+            deviation = 0.0 if math.isnan(x[i, j]) else x[i, j] - centre[j]
             scale[j] += deviation * deviation
     for j in range(p):
-        scale[j] = np.sqrt(scale[j] / (patients - gaps[j]))
+        scale[j] = math.sqrt(scale[j] / (patients - gaps[j]))
         if patients - gaps[j] >= min(SMALLEST_GROUP, patients) and scale[j] > 1e-10 * abs(centre[j]):
             factor[j] = 1 / scale[j]
         else:
             scale[j] = gaps[j] = 0.0
     for i in range(rows):
         for j in range(p):
-            z[i, j] = 0.0 if np.isnan(x[i, j]) else (x[i, j] - centre[j]) * factor[j]
-    return z, centre, scale, gaps
+            z[i, j] = 0.0 if math.isnan(x[i, j]) else (x[i, j] - centre[j]) * factor[j]
 
 
 @kernel
-def _chain(z: Floats, missing: Bools, patients: int, imputed: Ints, gram: Floats) -> tuple[Floats, bool]:
-    """Fill `z` in place. `gram` is that of its first `patients` rows and a last column of ones."""
+def _chain(z: Floats, missing: Bools, patients: int, imputed: Ints, gram: Floats, regressions: Floats) -> bool:
+    """Fill `z` and `regressions`. `gram` is that of the first `patients` rows and a last column of ones."""
     rows, p = z.shape
-    regressions, penalty = np.zeros((len(imputed), p + 1)), np.zeros(len(imputed))
-    terms, counts = np.zeros((len(imputed), MAX_HELPERS + 2), np.int64), np.zeros(len(imputed), np.int64)
-    system, scratch = padded(MAX_HELPERS + 3, MAX_HELPERS + 2), np.zeros(p + 1)
+    terms, counts, penalty = ints(len(imputed), MAX_HELPERS + 2), ints(len(imputed)), floats(len(imputed))
+    system, scratch = padded(MAX_HELPERS + 3, MAX_HELPERS + 2), floats(p + 1)
     for c in range(len(imputed)):
         counts[c] = _choose_terms(terms[c], missing, patients, imputed[c], gram, scratch)
         penalty[c] = counts[c] - 1.0
@@ -126,11 +135,11 @@ def _chain(z: Floats, missing: Bools, patients: int, imputed: Ints, gram: Floats
             for k in range(p + 1):
                 gram[k, j] = gram[j, k]
         if moved < TOLERANCE and number >= _TUNING_ROUNDS:
-            return regressions, True
-    return regressions, False
+            return True
+    return False
 
 
-@inner_kernel
+@inner_routine
 def _choose_terms(terms: Ints, missing: Bools, patients: int, j: int, gram: Floats, merit: Floats) -> int:
     """List the column of ones, column j's helpers, then j itself; return how many that makes.
 
@@ -161,7 +170,7 @@ def _choose_terms(terms: Ints, missing: Bools, patients: int, j: int, gram: Floa
     return count + 1
 
 
-@inner_kernel
+@inner_routine
 def _ridge(system: Floats, size: int, penalty: float) -> float:
     """Sweep the Gram matrix of (ones, helpers, target), which leaves the coefficients in its last column.
 
@@ -175,6 +184,6 @@ def _ridge(system: Floats, size: int, penalty: float) -> float:
     used, squares = last - 1.0, 1e-12
     for a in range(1, last):
         used -= penalty * system[a, a]
-        squares += system[a, last] ** 2
+        squares += system[a, last] * system[a, last]
     variance = (system[last, last] - penalty * squares) / max(patients - 1 - used, 1.0)
     return min(max(variance * used / squares, 1e-3 * patients), 1e3 * patients)

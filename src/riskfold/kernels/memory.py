@@ -19,10 +19,8 @@ def _zeros(context: Any, builder: Any, kind: Any, shape: list[Any]) -> Any:
         strides.insert(0, size)
         size = builder.mul(size, length)
     memory = context.nrt.meminfo_alloc_aligned(builder, size, CACHE_LINE)
-    data, made = (
-        context.nrt.meminfo_data(builder, memory),
-        cgutils.alloca_once(builder, context.get_value_type(kind)),
-    )
+    data = context.nrt.meminfo_data(builder, memory)
+    made = cgutils.alloca_once(builder, context.get_value_type(kind))
     array = context.make_array(kind)(context, builder, ref=made)
     cgutils.memset(builder, data, size, 0)
     populate_array(array, builder.bitcast(data, array.data.type), shape, strides, item, memory)

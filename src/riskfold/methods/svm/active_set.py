@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskfold.core.types import Floats, Ints
-from riskfold.kernels.compiling import helper, inline
+from riskfold.kernels.compiling import inline, inner_routine
 from riskfold.kernels.lanes import add_scaled, combine, dot
 
 #: Steps to a kink are sorted as integers, with the patient in the low bits. This one stands for "never".
@@ -56,7 +56,7 @@ class Scratch(NamedTuple):
     nearest: Ints
 
 
-@helper
+@inner_routine
 def free_row(basis: Floats, row: int, held: int, size: int) -> None:
     """Make a row that moves no held margin into a free one."""
     free = basis[row]
@@ -66,7 +66,7 @@ def free_row(basis: Floats, row: int, held: int, size: int) -> None:
         add_scaled(basis[r], basis[r, 0] * free[0] - dot(basis[r], free, size), free, size)
 
 
-@inline
+@inner_routine
 def _hold(basis: Floats, held: int, size: int, short: Floats) -> None:
     """Turn the first free row into that of the patient whose a_i is `short[2]`, by a Householder reflection."""
     patient, moves, steepest, first = short[2], short[3], short[4], basis[held]
@@ -101,7 +101,7 @@ def _nearest(keys: Ints, first: int, stop: int) -> int:
     return least
 
 
-@inline
+@inner_routine
 def _search(
     problem: Problem, solution: Solution, scratch: Scratch, cost: float, slope: float, curvature: float
 ) -> tuple[float, int]:
@@ -138,7 +138,7 @@ def _search(
         nearest[block] = _nearest(keys, block * BLOCK, min(block * BLOCK + BLOCK, patients))
 
 
-@helper
+@inner_routine
 def solve(problem: Problem, solution: Solution, held: int, cost: float, scratch: Scratch) -> int:
     """Move `solution` to the optimum. Returns how many patients are then held, or 0 if rounding defeated it."""
     signed, size, weight = problem.signed, problem.size, problem.weight
@@ -211,7 +211,7 @@ def solve(problem: Problem, solution: Solution, held: int, cost: float, scratch:
     return 0
 
 
-@helper
+@inner_routine
 def _is_optimal(problem: Problem, solution: Solution, held: int, cost: float, scratch: Scratch) -> bool:
     """Check the optimality conditions afresh, from the data and the multipliers in `short[5]`."""
     signed, size, weight, target = problem

@@ -9,9 +9,9 @@ import numpy as np
 
 from riskfold.core.errors import FitError
 from riskfold.core.types import Bools, Floats, Ints
-from riskfold.kernels.compiling import allocator, helper, kernel
+from riskfold.kernels.compiling import allocator, inner_routine, kernel
 from riskfold.kernels.lanes import add_scaled, combine
-from riskfold.kernels.memory import LANES, padded
+from riskfold.kernels.memory import LANES, ints, padded
 from riskfold.methods.svm.active_set import BLOCK, Problem, Scratch, Solution, free_row, solve
 
 #: The greatest shift of a patient's margin. It is taken out of the result again.
@@ -44,21 +44,17 @@ def _fit_family(
 ) -> bool:
     """`sets` rise in size from the empty one. The last row of `signed` is the intercept's."""
     count, patients = len(sets), len(weight)
-    parent, sizes, columns = (
-        np.zeros(count, np.int64),
-        np.ones(count, np.int64),
-        np.zeros(fits[:, 0].shape, np.int64),
-    )
+    parent, sizes, columns = ints(count), ints(count), ints(count, fits.shape[2])
     _find_parents(sets, parent, sizes, columns)
-    largest, starts = sizes[-1], np.zeros(count + 1, np.int64)
+    largest, starts = sizes[-1], ints(count + 1)
     for s in range(count):
         fresh = s == 0 or sizes[s] > sizes[parent[s]]
         starts[s + 1] = starts[s] + fresh * (sizes[s] + 1) * (-(-sizes[s] // LANES) * LANES)
     # For each set: its basis and then theta, its sides and slacks, and the patients that it holds.
     matrices, vectors = padded(1, starts[-1])[0], padded(2 * count, patients)
-    who, held = np.zeros((count, largest), np.int64), np.zeros(count, np.int64)
+    who, held = ints(count, largest), ints(count)
     rows, long = padded(largest, patients), padded(2, patients)
-    nearest = np.zeros(-(-long.shape[1] // BLOCK), np.int64)
+    nearest = ints(-(-long.shape[1] // BLOCK))
     scratch = Scratch(padded(6, largest), long, long[1].view(np.int64), nearest)
     for q in range(len(costs)):
         for s in range(count):
@@ -94,11 +90,11 @@ def _fit_family(
     return True
 
 
-@helper
+@inner_routine
 def _find_parents(sets: Bools, parent: Ints, sizes: Ints, columns: Ints) -> None:
     """A set's parent is its largest earlier subset. Its columns are the intercept, the parent's, the rest."""
     count, p = sets.shape
-    columns[0, 0] = p
+    columns[0, 0], sizes[0] = p, 1
     for s in range(1, count):
         for other in range(s):
             if sizes[other] > sizes[parent[s]]:
@@ -122,7 +118,7 @@ def _stored(matrices: Floats, starts: Ints, sizes: Ints, who: Ints, vectors: Flo
     return Solution(matrix[size], matrix[:size], who[s], vectors[2 * s], vectors[2 * s + 1])
 
 
-@helper
+@inner_routine
 def _clear(solution: Solution) -> None:
     for c in range(len(solution.theta)):
         solution.theta[c] = 0.0
@@ -131,7 +127,7 @@ def _clear(solution: Solution) -> None:
             solution.basis[r, c] = 0.0
 
 
-@helper
+@inner_routine
 def _inherit(solution: Solution, earlier: Solution, held: int) -> int:
     """Copy the solution for the first few columns."""
     _clear(solution)
@@ -145,7 +141,7 @@ def _inherit(solution: Solution, earlier: Solution, held: int) -> int:
     return held
 
 
-@helper
+@inner_routine
 def _start_afresh(problem: Problem, solution: Solution) -> int:
     """The intercept alone, with the first patient held."""
     _clear(solution)
@@ -158,7 +154,7 @@ def _start_afresh(problem: Problem, solution: Solution) -> int:
     return 1
 
 
-@helper
+@inner_routine
 def _widen(problem: Problem, solution: Solution, held: int, first: int, scratch: Scratch) -> None:
     """Give each column from `first` on a free row: its own slope, less what keeps the held margins."""
     basis, moves = solution.basis, scratch.short[0]
