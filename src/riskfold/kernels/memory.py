@@ -1,5 +1,7 @@
 """New arrays for kernels. Each form of `np.zeros` takes a tenth of a second to compile, and these take none."""
 
+from functools import reduce
+from itertools import accumulate
 from typing import Any
 
 from numba import types
@@ -12,19 +14,25 @@ CACHE_LINE = 64
 LANES = 8
 
 
-def _zeros(context: Any, builder: Any, kind: Any, shape: list[Any]) -> Any:
-    item = size = cgutils.intp_t(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
-    strides: list[Any] = []
-    for length in reversed(shape):
-        strides.insert(0, size)
-        size = builder.mul(size, length)
-    memory = context.nrt.meminfo_alloc_aligned(builder, size, CACHE_LINE)
-    data = context.nrt.meminfo_data(builder, memory)
+def _array(context: Any, builder: Any, kind: Any, shape: list[Any], data: Any, memory: Any) -> Any:
+    item = cgutils.intp_t(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
+    strides = list(accumulate(reversed(shape[1:]), builder.mul, initial=item))[::-1]
     made = cgutils.alloca_once(builder, context.get_value_type(kind))
     array = context.make_array(kind)(context, builder, ref=made)
-    cgutils.memset(builder, data, size, 0)
     populate_array(array, builder.bitcast(data, array.data.type), shape, strides, item, memory)
     return builder.load(made)
+
+
+def _zeros(context: Any, builder: Any, kind: Any, shape: list[Any]) -> Any:
+    size = reduce(builder.mul, shape, cgutils.intp_t(context.get_abi_sizeof(context.get_data_type(kind.dtype))))
+    memory = context.nrt.meminfo_alloc_aligned(builder, size, CACHE_LINE)
+    data = context.nrt.meminfo_data(builder, memory)
+    cgutils.memset(builder, data, size, 0)
+    return _array(context, builder, kind, shape, data, memory)
+
+
+def _whole_vectors(builder: Any, length: Any) -> Any:
+    return builder.and_(builder.add(length, cgutils.intp_t(LANES - 1)), cgutils.intp_t(-LANES))
 
 
 def zeros_of(dtype: Any) -> Any:
@@ -52,7 +60,18 @@ def padded(context: Any, rows: Any, length: Any) -> Any:
     kind = types.Array(types.float64, 2, "C")
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        width = builder.and_(builder.add(values[1], cgutils.intp_t(LANES - 1)), cgutils.intp_t(-LANES))
-        return _zeros(context, builder, kind, [values[0], width])
+        return _zeros(context, builder, kind, [values[0], _whole_vectors(builder, values[1])])
 
     return kind(types.intp, types.intp), generate
+
+
+@intrinsic
+def padded_within(context: Any, room: Any, start: Any, rows: Any, length: Any) -> Any:
+    """The numbers of `room` from `start` on, shaped as by `padded`. It is only good while `room` lives."""
+    kind = types.Array(types.float64, 2, "C")
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        data = builder.gep(context.make_array(room)(context, builder, values[0]).data, [values[1]])
+        return _array(context, builder, kind, [values[2], _whole_vectors(builder, values[3])], data, None)
+
+    return kind(types.float64[::1], types.intp, types.intp, types.intp), generate

@@ -106,20 +106,21 @@ at_least = primitive(lambda b, x, limit: b.select(b.fcmp_ordered("<", x, limit),
 above = primitive(lambda b, x, limit: b.uitofp(b.fcmp_ordered(">", x, limit), x.type))
 
 
+def sum_lanes(builder: Any, x: Any) -> Any:
+    """The instructions of `total`."""
+    width = x.type.count
+    while width := width // 2:
+        halves = (ir.VectorType(ir.IntType(32), width)(list(range(k, k + width))) for k in (0, width))
+        x = builder.fadd(*[builder.shuffle_vector(x, x, half) for half in halves])
+    return builder.extract_element(x, ir.IntType(32)(0))
+
+
 @intrinsic
 def total(context: Any, batch: Any) -> Any:
     """The sum over a power of two of lanes, as a plain number."""
     # A sum that starts from a plain zero is typed as a number before it is known to be a batch.
     batch = batch if isinstance(batch, BatchType) else _BATCH
-
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        (x,), width = values, batch.width
-        while width := width // 2:
-            halves = (ir.VectorType(ir.IntType(32), width)(list(range(k, k + width))) for k in (0, width))
-            x = builder.fadd(*[builder.shuffle_vector(x, x, half) for half in halves])
-        return builder.extract_element(x, ir.IntType(32)(0))
-
-    return batch.dtype(batch), generate
+    return batch.dtype(batch), lambda context, builder, _, values: sum_lanes(builder, values[0])
 
 
 def _address(context: Any, builder: Any, array: Any, values: Any, batch: BatchType) -> Any:

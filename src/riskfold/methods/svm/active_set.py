@@ -15,8 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from riskfold.core.types import Floats, Ints
-from riskfold.kernels.compiling import inline, inner_routine
+from riskfold.kernels.compiling import inner_routine
 from riskfold.kernels.lanes import add_scaled, combine, dot
+from riskfold.kernels.vectors import at_least, at_most
 
 #: Steps to a kink are sorted as integers, with the patient in the low bits. This one stands for "never".
 _NEVER = 0x7FE0000000000000
@@ -51,7 +52,7 @@ class Scratch(NamedTuple):
     #: (6, size) and (2, patients).
     short: Floats
     long: Floats
-    #: The second row of `long`, as integers.
+    #: The patients' part of the second row of `long`, as integers.
     keys: Ints
     nearest: Ints
 
@@ -87,17 +88,18 @@ def _hold(basis: Floats, held: int, size: int, short: Floats) -> None:
         first[c] = steepest[c] * moves[held]
 
 
-@inline
-def _pull(problem: Problem, pull: Floats, i: int, factor: float) -> None:
-    for c in range(problem.size):
-        pull[c] += factor * problem.signed[c, np.uintp(i)]
+@inner_routine
+def _pull(signed: Floats, size: int, pull: Floats, i: int, factor: float) -> None:
+    for c in range(size):
+        pull[c] += factor * signed[c, np.uintp(i)]
 
 
-@inline
+@inner_routine
 def _nearest(keys: Ints, first: int, stop: int) -> int:
     least = _NEVER
-    for i in range(first, stop):
-        least = min(least, keys[np.uintp(i)])
+    for i in range(first, stop if stop < len(keys) else len(keys)):
+        key = keys[np.uintp(i)]
+        least = key if key < least else least
     return least
 
 
@@ -110,32 +112,32 @@ def _search(
     The patients passed on the way change side, and change the loss's gradient `short[0]`.
     """
     side, slack, rate, steps = solution.side, solution.slack, scratch.long[0], scratch.long[1]
-    keys, nearest, patients = scratch.keys, scratch.nearest, len(side)
+    keys, nearest, gradient, patients = scratch.keys, scratch.nearest, scratch.short[0], len(side)
     low_bits = 255
     while low_bits < patients:
         low_bits += low_bits + 1
     for i in range(patients):
-        steps[i] = max(-slack[i] / rate[i], 0.0) if side[i] * rate[i] < 0 else np.inf
+        steps[i] = at_least(-slack[i] / rate[i], 0.0) if side[i] * rate[i] < 0 else np.inf
     for i in range(patients):
         keys[i] = keys[i] & (0x7FFFFFFFFFFFFFFF - low_bits) | i
     for block in range(len(nearest)):
-        nearest[block] = _nearest(keys, block * BLOCK, min(block * BLOCK + BLOCK, patients))
+        nearest[block] = _nearest(keys, block * BLOCK, block * BLOCK + BLOCK)
     while True:
         key = _nearest(nearest, 0, len(nearest))
         i = key & low_bits
-        step = max(-slack[i] / rate[i], 0.0)
+        step = at_least(-slack[i] / rate[i], 0.0)
         if key == _NEVER or slope + curvature * step >= 0:
             return -slope / curvature, -1
         force = cost * problem.weight[i]
         slope += force * abs(rate[i])
         if slope + curvature * step >= 0:
             if side[i] < 0:
-                _pull(problem, scratch.short[0], i, force)
+                _pull(problem.signed, problem.size, gradient, i, force)
             side[i] = 0.0
             return step, i
-        _pull(problem, scratch.short[0], i, -side[i] * force)
+        _pull(problem.signed, problem.size, gradient, i, -side[i] * force)
         side[i], keys[i], block = -side[i], _NEVER, i // BLOCK
-        nearest[block] = _nearest(keys, block * BLOCK, min(block * BLOCK + BLOCK, patients))
+        nearest[block] = _nearest(keys, block * BLOCK, block * BLOCK + BLOCK)
 
 
 @inner_routine
@@ -160,18 +162,18 @@ def solve(problem: Problem, solution: Solution, held: int, cost: float, scratch:
             free += along[r] * along[r]
         for r in range(held):
             along[r] = multiplier = dot(basis[r], gradient, size)
-            beyond = multiplier - min(max(multiplier, 0.0), cost * weight[np.uintp(who[r])])
+            beyond = multiplier - at_most(at_least(multiplier, 0.0), cost * weight[np.uintp(who[r])])
             if beyond != 0:
                 steepness = beyond * beyond / dot(basis[r], basis[r], size)
                 if steepness > gain:
                     worst, gain, excess = r, steepness, beyond
-        if max(free, gain) < tolerance * tolerance:
+        if at_least(free, gain) < tolerance * tolerance:
             return held if _is_optimal(problem, solution, held, cost, scratch) else 0
         if gain > _EAGERNESS * free:
             i, held = who[worst], held - 1
             side[i], slack[i] = (-1.0 if excess > 0 else 1.0), 0.0
             if excess > 0:
-                _pull(problem, gradient, i, -cost * weight[i])
+                _pull(signed, size, gradient, i, -cost * weight[i])
             who[worst] = who[held]
             for c in range(size):
                 basis[worst, c], basis[held, c] = basis[held, c], basis[worst, c]

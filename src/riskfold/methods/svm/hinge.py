@@ -9,13 +9,19 @@ import numpy as np
 
 from riskfold.core.errors import FitError
 from riskfold.core.types import Bools, Floats, Ints
-from riskfold.kernels.compiling import allocator, inner_routine, kernel
+from riskfold.kernels.compiling import inline, inner_kernel, inner_routine
 from riskfold.kernels.lanes import add_scaled, combine
-from riskfold.kernels.memory import LANES, ints, padded
+from riskfold.kernels.memory import LANES, padded_within
+from riskfold.kernels.vectors import aligned_zeros
 from riskfold.methods.svm.active_set import BLOCK, Problem, Scratch, Solution, free_row, solve
 
 #: The greatest shift of a patient's margin. It is taken out of the result again.
 _JITTER = 1e-8
+#: A `family` has a row for each set: its parent, its size with the intercept, where its basis starts, and how
+#: many patients it holds.
+_PARENT, _SIZE, _START, _HELD = range(4)
+#: The bases, one after another; and for each set its theta, the patients that it holds, and its sides and slacks.
+_Stores = tuple[Floats, Floats, Ints, Floats]
 
 
 def fit_svms(z: Floats, y: Floats, weight: Floats, sets: Bools, costs: Sequence[float]) -> Floats:
@@ -38,99 +44,126 @@ def fit_svms(z: Floats, y: Floats, weight: Floats, sets: Bools, costs: Sequence[
     return fits[1 + np.argsort(order)]
 
 
-@kernel
 def _fit_family(
     signed: Floats, weight: Floats, target: Floats, sets: Bools, costs: Floats, fits: Floats
 ) -> bool:
     """`sets` rise in size from the empty one. The last row of `signed` is the intercept's."""
     count, patients = len(sets), len(weight)
-    parent, sizes, columns = ints(count), ints(count), ints(count, fits.shape[2])
-    _find_parents(sets, parent, sizes, columns)
-    largest, starts = sizes[-1], ints(count + 1)
-    for s in range(count):
-        fresh = s == 0 or sizes[s] > sizes[parent[s]]
-        starts[s + 1] = starts[s] + fresh * (sizes[s] + 1) * (-(-sizes[s] // LANES) * LANES)
-    # For each set: its basis and then theta, its sides and slacks, and the patients that it holds.
-    matrices, vectors = padded(1, starts[-1])[0], padded(2 * count, patients)
-    who, held = ints(count, largest), ints(count)
-    rows, long = padded(largest, patients), padded(2, patients)
-    nearest = ints(-(-long.shape[1] // BLOCK))
-    scratch = Scratch(padded(6, largest), long, long[1].view(np.int64), nearest)
+    family, columns = np.zeros((count, 4), np.int64), np.zeros((count, len(signed)), np.int64)
+    room, largest = _find_parents(sets, family, columns)
+    narrow, wide = (-(-length // LANES) * LANES for length in (largest, patients))
+    short, long = aligned_zeros(count + 6, narrow), aligned_zeros(2 * count + largest + 2, wide)
+    stores = aligned_zeros(room), short[6:], np.zeros((count, largest), np.int64), long[2 + largest :]
+    scratch = short[:6], long[:2], long[1, :patients].view(np.int64), np.zeros(-(-patients // BLOCK), np.int64)
+    rows, loaded = long[2 : 2 + largest], np.full(largest, -1)
+    return _fit_all(signed, weight, target, costs, family, columns, rows, loaded, stores, scratch, fits)
+
+
+@inner_kernel
+def _fit_all(
+    signed: Floats,
+    weight: Floats,
+    target: Floats,
+    costs: Floats,
+    family: Ints,
+    columns: Ints,
+    rows: Floats,
+    loaded: Ints,
+    stores: _Stores,
+    room: tuple[Floats, Floats, Ints, Ints],
+    fits: Floats,
+) -> bool:
+    """`rows` is room for a set's columns of `signed`, and `loaded` says which it holds."""
+    patients, scratch = len(weight), Scratch(*room)
     for q in range(len(costs)):
-        for s in range(count):
-            size, before = sizes[s], parent[s]
-            if s and size == sizes[before]:
+        for s in range(len(family)):
+            size, before = family[s, _SIZE], family[s, _PARENT]
+            inherited = family[before, _SIZE]
+            if s and size == inherited:
                 for j in range(fits.shape[2]):
                     fits[s, q, j] = fits[before, q, j]
                 continue
             for c in range(size):
-                for i in range(patients):
-                    rows[c, i] = signed[np.uintp(columns[s, c]), i]
+                if loaded[c] != columns[s, c]:
+                    loaded[c] = j = columns[s, c]
+                    for i in range(patients):
+                        rows[c, i] = signed[np.uintp(j), i]
             problem = Problem(rows, size, weight, target)
-            solution = _stored(matrices, starts, sizes, who, vectors, s)
+            solution, held = _stored(stores, family, s), family[s, _HELD]
             # The subset is the nearer start, until C is so large that raising it changes little.
             if s and (q == 0 or costs[q - 1] * patients < 100):
-                earlier = _stored(matrices, starts, sizes, who, vectors, before)
-                held[s] = _inherit(solution, earlier, held[before])
-                _widen(problem, solution, held[s], sizes[before], scratch)
-            if held[s]:
-                held[s] = solve(problem, solution, held[s], costs[q], scratch)
-            if not held[s]:
-                held[s] = _start_afresh(problem, solution)
-                _widen(problem, solution, held[s], sizes[0], scratch)
-                held[s] = solve(problem, solution, held[s], costs[q], scratch)
-                if not held[s]:
-                    return False
-            shifts, exact = scratch.short[0], scratch.short[1]
-            for r in range(held[s]):
-                shifts[r] = 1 - target[who[s, r]]
-            combine(exact, shifts, solution.basis, 0, held[s], size)
+                held = family[before, _HELD]
+                _inherit(solution, _stored(stores, family, before))
+            else:
+                inherited = size
+            for afresh in range(2):
+                if afresh:
+                    held, inherited = _start_afresh(problem, solution), 1
+                if held:
+                    _widen(problem, solution, held, inherited, scratch.short[0])
+                    held = solve(problem, solution, held, costs[q], scratch)
+                if held:
+                    break
+            if not held:
+                return False
+            family[s, _HELD], shifts, exact = held, scratch.short[0], scratch.short[1]
+            for r in range(held):
+                shifts[r] = 1 - target[solution.held[r]]
+            combine(exact, shifts, solution.basis, 0, held, size)
             for c in range(size):
                 fits[s, q, columns[s, c]] = solution.theta[c] + exact[c]
     return True
 
 
-@inner_routine
-def _find_parents(sets: Bools, parent: Ints, sizes: Ints, columns: Ints) -> None:
-    """A set's parent is its largest earlier subset. Its columns are the intercept, the parent's, the rest."""
+@inner_kernel
+def _find_parents(sets: Bools, family: Ints, columns: Ints) -> tuple[int, int]:
+    """A set's parent is its largest earlier subset. Its columns are the intercept, the parent's, the rest.
+
+    Returns the room that all the bases need, and the largest size.
+    """
     count, p = sets.shape
-    columns[0, 0], sizes[0] = p, 1
+    columns[0, 0], family[0, _SIZE], size, room = p, 1, 1, LANES
     for s in range(1, count):
+        parent, inherited = 0, 1
         for other in range(s):
-            if sizes[other] > sizes[parent[s]]:
+            if family[other, _SIZE] > inherited:
                 foreign = 0
                 for j in range(p):
                     foreign += sets[other, j] > sets[s, j]
-                parent[s] = parent[s] if foreign else other
-        sizes[s] = sizes[parent[s]]
-        for c in range(sizes[s]):
-            columns[s, c] = columns[parent[s], c]
-        for j in range(p):
-            if sets[s, j] > sets[parent[s], j]:
-                columns[s, sizes[s]] = j
-                sizes[s] += 1
+                if not foreign:
+                    parent, inherited = other, family[other, _SIZE]
+        size = inherited
+        for j in range(p + 1):
+            if j < inherited:
+                columns[s, j] = columns[parent, j]
+            if j < p and sets[s, j] > sets[parent, j]:
+                columns[s, size] = j
+                size += 1
+        family[s, _PARENT], family[s, _SIZE], family[s, _START] = parent, size, room
+        room += (size > inherited) * size * (-(-size // LANES) * LANES)
+    return room, size
 
 
-@allocator
-def _stored(matrices: Floats, starts: Ints, sizes: Ints, who: Ints, vectors: Floats, s: int) -> Solution:
-    size = sizes[s]
-    matrix = matrices[starts[s] : starts[s + 1]].reshape(size + 1, -1)
-    return Solution(matrix[size], matrix[:size], who[s], vectors[2 * s], vectors[2 * s + 1])
-
-
-@inner_routine
-def _clear(solution: Solution) -> None:
-    for c in range(len(solution.theta)):
-        solution.theta[c] = 0.0
-    for r in range(len(solution.basis)):
-        for c in range(len(solution.theta)):
-            solution.basis[r, c] = 0.0
+@inline
+def _stored(stores: _Stores, family: Ints, s: int) -> Solution:
+    bases, thetas, who, vectors = stores
+    basis = padded_within(bases, family[s, _START], family[s, _SIZE], family[s, _SIZE])
+    return Solution(thetas[s], basis, who[s], vectors[2 * s], vectors[2 * s + 1])
 
 
 @inner_routine
-def _inherit(solution: Solution, earlier: Solution, held: int) -> int:
+def _clear(theta: Floats, basis: Floats) -> None:
+    for c in range(basis.shape[1]):
+        theta[c] = 0.0
+    for r in range(len(basis)):
+        for c in range(basis.shape[1]):
+            basis[r, c] = 0.0
+
+
+@inner_routine
+def _inherit(solution: Solution, earlier: Solution) -> None:
     """Copy the solution for the first few columns."""
-    _clear(solution)
+    _clear(solution.theta, solution.basis)
     size = len(earlier.basis)
     add_scaled(solution.theta, 1.0, earlier.theta, size)
     for r in range(size):
@@ -138,13 +171,12 @@ def _inherit(solution: Solution, earlier: Solution, held: int) -> int:
         solution.held[r] = earlier.held[r]
     for i in range(len(solution.side)):
         solution.side[i], solution.slack[i] = earlier.side[i], earlier.slack[i]
-    return held
 
 
 @inner_routine
 def _start_afresh(problem: Problem, solution: Solution) -> int:
     """The intercept alone, with the first patient held."""
-    _clear(solution)
+    _clear(solution.theta, solution.basis)
     y, target = problem.signed[0], problem.target
     solution.theta[0], solution.basis[0, 0], solution.held[0] = y[0] * target[0], y[0], 0
     for i in range(len(target)):
@@ -155,9 +187,9 @@ def _start_afresh(problem: Problem, solution: Solution) -> int:
 
 
 @inner_routine
-def _widen(problem: Problem, solution: Solution, held: int, first: int, scratch: Scratch) -> None:
+def _widen(problem: Problem, solution: Solution, held: int, first: int, moves: Floats) -> None:
     """Give each column from `first` on a free row: its own slope, less what keeps the held margins."""
-    basis, moves = solution.basis, scratch.short[0]
+    basis = solution.basis
     for c in range(first, problem.size):
         for r in range(held):
             moves[r] = -problem.signed[c, solution.held[r]]
