@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskfold.core.types import Floats, Ints
-from riskfold.kernels.compiling import inner_routine
+from riskfold.kernels.compiling import any_int, inline, inner_routine
 from riskfold.kernels.lanes import add_scaled, combine, dot
 from riskfold.kernels.vectors import at_least, at_most
 
@@ -94,7 +94,7 @@ def _pull(signed: Floats, size: int, pull: Floats, i: int, factor: float) -> Non
         pull[c] += factor * signed[c, np.uintp(i)]
 
 
-@inner_routine
+@inline
 def _nearest(keys: Ints, first: int, stop: int) -> int:
     least = _NEVER
     for i in range(first, stop if stop < len(keys) else len(keys)):
@@ -123,7 +123,7 @@ def _search(
     for block in range(len(nearest)):
         nearest[block] = _nearest(keys, block * BLOCK, block * BLOCK + BLOCK)
     while True:
-        key = _nearest(nearest, 0, len(nearest))
+        key = _nearest(nearest, any_int(0), len(nearest))
         i = key & low_bits
         step = at_least(-slack[i] / rate[i], 0.0)
         if key == _NEVER or slope + curvature * step >= 0:
