@@ -60,6 +60,11 @@ def inner_routine(function: F) -> F:
     return linked(_cached(function, fastmath=_FAST, _nrt=False, **_UNWRAPPED))
 
 
+def exact_routine(function: F) -> F:
+    """Like `routine`, with the arithmetic of an `exact_kernel`."""
+    return linked(_cached(function, fastmath=False, **_UNWRAPPED))
+
+
 # Numba takes an option that is left out from whichever caller it compiles first, so these state all three.
 def helper(function: F) -> F:
     """Compile a function that allocates no array. Its arithmetic stays as written."""

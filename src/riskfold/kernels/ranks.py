@@ -1,9 +1,8 @@
 """Sums over the points that rank lower, in logarithmic time each."""
 
-import numpy as np
-
 from riskfold.core.types import Floats, Ints
 from riskfold.kernels.compiling import exact_kernel
+from riskfold.kernels.memory import floats
 
 
 @exact_kernel
@@ -12,7 +11,7 @@ def weight_below(ranks: Ints, weights: Floats, reached: Ints, asked: Ints, size:
 
     Ties count half. `reached` never falls, and ranks run from 0 to `size` - 1. The sums are Fenwick's tree.
     """
-    tree, tied, found, point = np.zeros(size + 1), np.zeros(size), np.empty(len(asked)), 0
+    tree, tied, found, point = floats(size + 1), floats(size), floats(len(asked)), 0
     for q in range(len(asked)):
         while point < reached[q]:
             tied[ranks[point]] += weights[point]

@@ -1,5 +1,6 @@
 """Predictors as categories, made once before a tree is grown."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,8 @@ from numpy.typing import NDArray
 
 from riskfold.core.types import Floats, Ints
 from riskfold.expressions.evaluator import TIE
-from riskfold.kernels.compiling import exact_kernel
+from riskfold.kernels.compiling import exact_kernel, exact_routine
+from riskfold.kernels.memory import floats, ints
 
 Codes = NDArray[np.uint16]
 
@@ -29,7 +31,9 @@ def bin_column(column: Floats, bins: int, most_kept: int, codes: Codes) -> Bins:
     """
     if _as_slots(column, codes):
         return Bins(*_bin_slots(codes, bins, most_kept))
-    return Bins(*_bin_sorted(column, np.sort(column), codes, bins, most_kept))
+    lowest, highest = _bin_sorted(column, np.sort(column), codes, bins, most_kept)
+    # As views, they would keep arrays of the column's length alive.
+    return Bins(lowest.copy(), highest.copy())
 
 
 @exact_kernel
@@ -50,23 +54,26 @@ def _as_slots(column: Floats, codes: Codes) -> bool:
 
 @exact_kernel
 def _bin_slots(codes: Codes, bins: int, most_kept: int) -> tuple[Floats, Floats]:
-    tally = np.zeros(_SLOTS, np.int64)
+    tally = ints(_SLOTS)
     for slot in codes:
         tally[slot] += 1
-    values, counts, distinct = np.empty(_SLOTS), np.empty(_SLOTS, np.int64), 0
+    size = 0
+    for slot in range(_SLOTS - 1):
+        size += tally[slot] > 0
+    lowest, highest, counts, distinct = floats(size), floats(size), ints(size), 0
     for slot in range(_SLOTS - 1):
         if tally[slot]:
-            values[distinct], counts[distinct] = slot - _SHIFT, tally[slot]
+            lowest[distinct] = highest[distinct] = slot - _SHIFT
+            counts[distinct] = tally[slot]
             distinct += 1
-    lowest, highest = _by_midrank(values[:distinct], values[:distinct], counts[:distinct], bins, most_kept)
-    code_of = np.empty(_SLOTS, np.uint16)
-    for code in range(len(lowest)):
+    made, code_of = _by_midrank(lowest, highest, counts, distinct, bins, most_kept), tally
+    for code in range(made):
         for slot in range(int(lowest[code]) + _SHIFT, int(highest[code]) + _SHIFT + 1):
             code_of[slot] = code
-    code_of[_SLOTS - 1] = len(lowest)
+    code_of[_SLOTS - 1] = made
     for i in range(len(codes)):
         codes[i] = code_of[codes[i]]
-    return lowest, highest
+    return lowest[:made], highest[:made]
 
 
 @exact_kernel
@@ -74,41 +81,45 @@ def _bin_sorted(
     column: Floats, ordered: Floats, codes: Codes, bins: int, most_kept: int
 ) -> tuple[Floats, Floats]:
     """`ordered` is the column sorted, with NaN last. Values that differ only by rounding error are one."""
-    first, last, counts = np.empty(len(column)), np.empty(len(column)), np.empty(len(column), np.int64)
+    first, last, counts = floats(len(column)), floats(len(column)), ints(len(column))
     distinct = 0
     for value in ordered:
-        if np.isnan(value):
+        if math.isnan(value):
             break
         if distinct == 0 or value - last[distinct - 1] > 4 * TIE * abs(value):
             first[distinct], counts[distinct] = value, 0
             distinct += 1
         last[distinct - 1] = value
         counts[distinct - 1] += 1
-    lowest, highest = _by_midrank(first[:distinct], last[:distinct], counts[:distinct], bins, most_kept)
+    made = _by_midrank(first, last, counts, distinct, bins, most_kept)
     for i in range(len(column)):
-        codes[i] = len(highest) if np.isnan(column[i]) else 0
-    for cut in highest[:-1]:
+        codes[i] = made if math.isnan(column[i]) else 0
+    for code in range(made - 1):
+        cut = last[code]
         for i in range(len(column)):
             codes[i] += column[i] > cut
-    return lowest, highest
+    return first[:made], last[:made]
 
 
-@exact_kernel
-def _by_midrank(first: Floats, last: Floats, counts: Ints, bins: int, most_kept: int) -> tuple[Floats, Floats]:
-    """Runs of tied values, from `first` to `last`, into bins: floor(R bins / (N + 1)) for mid-rank R of N."""
+@exact_routine
+def _by_midrank(first: Floats, last: Floats, counts: Ints, runs: int, bins: int, most_kept: int) -> int:
+    """Runs of tied values, from `first` to `last`, into bins: floor(R bins / (N + 1)) for mid-rank R of N.
+
+    The bins take the place of the runs, and their number is returned.
+    """
+    if runs <= most_kept:
+        return runs
     total = 0
-    for count in counts:
-        total += count
-    keep = len(counts) <= most_kept
-    lowest, highest = np.empty(len(counts) if keep else bins), np.empty(len(counts) if keep else bins)
+    for run in range(runs):
+        total += counts[run]
     made, before, next_start = 0, 0, 0
-    for run in range(len(counts)):
+    for run in range(runs):
         # Twice the mid-rank, times `bins`: whole numbers, so that a rank on a bin's edge falls as it should.
         position = (2 * before + counts[run] + 1) * bins
-        if keep or position >= next_start:
-            lowest[made] = first[run]
+        if position >= next_start:
+            first[made] = first[run]
             made += 1
             next_start = (position // (2 * total + 2) + 1) * (2 * total + 2)
-        highest[made - 1] = last[run]
+        last[made - 1] = last[run]
         before += counts[run]
-    return lowest[:made], highest[:made]
+    return made

@@ -7,10 +7,9 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from riskfold.core.types import Floats, Ints
-from riskfold.kernels.compiling import exact_kernel
+from riskfold.kernels.compiling import exact_routine
+from riskfold.kernels.memory import floats, ints
 from riskfold.methods.chaid.significance import likeness, log_multiplier, log_p, log_tail, pearson
 
 #: Statistics and log p-values this close are tied, and the first candidate wins.
@@ -25,12 +24,12 @@ class Criteria(NamedTuple):
     min_child: int
 
 
-@exact_kernel
+@exact_routine
 def best_grouping(
-    cells: Floats, nominal: bool, floating: bool, criteria: Criteria
-) -> tuple[Ints, float, float]:
-    """The labels, their Pearson statistic, and the log of its adjusted p-value: infinite for no split."""
-    label, table = np.empty(len(cells), np.int64), np.empty(cells.shape)
+    cells: Floats, label: Ints, nominal: bool, floating: bool, criteria: Criteria
+) -> tuple[float, float]:
+    """Fill `label`. Returns Pearson's statistic, and the log of its adjusted p-value: infinite for no split."""
+    table = floats(len(cells), cells.shape[1])
     for sizes_first in (False, True):
         for category in range(len(cells)):
             label[category] = category
@@ -44,14 +43,14 @@ def best_grouping(
         groups = _absorb(cells, label, table, nominal, floating, criteria.min_child)
         if groups > 1:
             multiplier = log_multiplier(len(cells), groups, nominal, floating, criteria.exhaustive)
-            return label, pearson(table, groups)[0], log_p(table, groups) + multiplier
+            return pearson(table, groups)[0], log_p(table, groups) + multiplier
         # A few extreme patients drew the only cut to themselves. Another may be valid, so absorb them first.
         if not significant:
             break
-    return label, 0.0, math.inf
+    return 0.0, math.inf
 
 
-@exact_kernel
+@exact_routine
 def _merge(cells: Floats, label: Ints, table: Floats, nominal: bool, floating: bool, criteria: Criteria) -> int:
     """Merge the groups by their p-values, leave their table in `table`, and return their number."""
     alone = _missing_is_alone(label, floating)
@@ -67,15 +66,15 @@ def _merge(cells: Floats, label: Ints, table: Floats, nominal: bool, floating: b
     return groups
 
 
-@exact_kernel
+@exact_routine
 def _merge_most_alike(label: Ints, table: Floats, groups: int, nominal: bool, criteria: Criteria) -> None:
     """Join the most alike of the first `groups` groups step by step, and leave the chosen stage in `label`."""
     # Likenesses are kept between steps, under names that do not move when a group is removed.
-    known, name, stage = np.empty((groups, groups)), np.empty(groups, np.int64), np.empty(len(label), np.int64)
+    known, name, stage = floats(groups, groups), ints(groups), ints(len(label))
     for a in range(groups):
         name[a] = a
         for b in range(groups):
-            known[a, b] = np.nan
+            known[a, b] = math.nan
     for category in range(len(label)):
         stage[category] = label[category]
     best = log_p(table, groups) if groups > 2 else 0.0
@@ -83,7 +82,7 @@ def _merge_most_alike(label: Ints, table: Floats, groups: int, nominal: bool, cr
         most, left, right = -math.inf, 0, 1
         for a in range(groups - 1):
             for b in range(a + 1, groups if nominal else a + 2):
-                if np.isnan(known[name[a], name[b]]):
+                if math.isnan(known[name[a], name[b]]):
                     known[name[a], name[b]] = likeness(table, a, b)
                 if known[name[a], name[b]] > most + CLOSE:
                     most, left, right = known[name[a], name[b]], a, b
@@ -96,7 +95,7 @@ def _merge_most_alike(label: Ints, table: Floats, groups: int, nominal: bool, cr
         for a in range(groups):
             name[a] = name[a + (a >= right)]
         for a in range(groups):
-            known[name[a], name[left]] = known[name[left], name[a]] = np.nan
+            known[name[a], name[left]] = known[name[left], name[a]] = math.nan
         whole = log_p(table, groups) if criteria.exhaustive else -math.inf
         if whole < best - CLOSE or not criteria.exhaustive:
             best = whole
@@ -104,7 +103,7 @@ def _merge_most_alike(label: Ints, table: Floats, groups: int, nominal: bool, cr
                 label[category] = stage[category]
 
 
-@exact_kernel
+@exact_routine
 def _absorb(cells: Floats, label: Ints, table: Floats, nominal: bool, floating: bool, min_child: int) -> int:
     """Join each undersized group, smallest first, to its most alike partner. Return the number left."""
     groups = _tabulate(cells, label, table)
@@ -121,7 +120,7 @@ def _absorb(cells: Floats, label: Ints, table: Floats, nominal: bool, floating: 
     return groups
 
 
-@exact_kernel
+@exact_routine
 def _partner(table: Floats, groups: int, group: int, nominal: bool, last_floats: bool) -> int:
     most, partner = -math.inf, 0
     for other in range(groups):
@@ -133,7 +132,7 @@ def _partner(table: Floats, groups: int, group: int, nominal: bool, last_floats:
     return partner
 
 
-@exact_kernel
+@exact_routine
 def _join(label: Ints, table: Floats, kept: int, removed: int) -> None:
     """Add a group to an earlier one, and move the later groups up."""
     for c in range(table.shape[1]):
@@ -144,7 +143,7 @@ def _join(label: Ints, table: Floats, kept: int, removed: int) -> None:
         label[category] = kept if label[category] == removed else label[category] - (label[category] > removed)
 
 
-@exact_kernel
+@exact_routine
 def _tabulate(cells: Floats, label: Ints, table: Floats) -> int:
     groups = 0
     for category in range(len(cells)):
@@ -157,7 +156,7 @@ def _tabulate(cells: Floats, label: Ints, table: Floats) -> int:
     return groups
 
 
-@exact_kernel
+@exact_routine
 def _missing_is_alone(label: Ints, floating: bool) -> bool:
     """The observed categories' groups are in order, so the last but one has the highest of their labels."""
     return floating and label[-1] > label[-2]

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskfold.core.types import Bools, Floats, Ints
-from riskfold.kernels.compiling import exact_kernel
+from riskfold.kernels.compiling import exact_kernel, exact_routine
+from riskfold.kernels.memory import floats, ints
 from riskfold.methods.chaid.binning import Codes
 from riskfold.methods.chaid.merging import CLOSE, Criteria, best_grouping
 from riskfold.methods.chaid.significance import log_multiplier, log_tail, pearson
@@ -35,13 +36,15 @@ def best_splits(
     nodes, widest = len(may_split), 1
     for width in widths:
         widest = max(widest, width)
-    chosen, branch, tests = np.empty(nodes, np.int64), np.zeros((nodes, widest), np.int64), np.empty((nodes, 3))
+    chosen, branch, tests = ints(nodes), ints(nodes, widest), floats(nodes, 3)
     for node in range(nodes):
         chosen[node], tests[node, 2] = -1, criteria.log_alpha_split + 2 * CLOSE
-    cells, present = np.empty((widest, classes + 1)), np.empty(widest, np.int64)
+    cells, present, label = floats(widest, classes + 1), ints(widest), ints(widest)
     for j in range(len(codes)):
         width = widths[j]
-        counts, sums = _histogram(codes[j], width, slot, weight, (nodes + 1) * classes)
+        size = (nodes + 1) * classes * width
+        counts, sums = ints(size), floats(size if len(weight) else 0)
+        _tally(codes[j], width, slot, weight, counts, sums)
         for node in range(nodes):
             if not may_split[node]:
                 continue
@@ -62,7 +65,7 @@ def best_splits(
             least = log_multiplier(found, found, nominal[j], floating, True) if criteria.exhaustive else 0.0
             if log_tail(most, seen - 1) + least >= tests[node, 2]:
                 continue
-            label, statistic, adjusted = best_grouping(cells[:found], nominal[j], floating, criteria)
+            statistic, adjusted = best_grouping(cells[:found], label[:found], nominal[j], floating, criteria)
             if adjusted < tests[node, 2] - CLOSE:
                 for code in range(widest):
                     branch[node, code] = -1
@@ -75,16 +78,14 @@ def best_splits(
     return chosen, branch, tests
 
 
-@exact_kernel
-def _histogram(codes: Codes, width: int, slot: Slots, weight: Floats, slots: int) -> tuple[Ints, Floats]:
+@exact_routine
+def _tally(codes: Codes, width: int, slot: Slots, weight: Floats, counts: Ints, sums: Floats) -> None:
     """Patients, and their weights if any, by slot and code."""
-    counts, sums = np.zeros(slots * width, np.int64), np.zeros(slots * width if len(weight) else 0)
     stride = np.uint64(width)
     for i in range(len(codes)):
         counts[slot[i] * stride + codes[i]] += 1
     for i in range(len(weight)):
         sums[slot[i] * stride + codes[i]] += weight[i]
-    return counts, sums
 
 
 @exact_kernel
@@ -92,7 +93,7 @@ def descend(
     codes: Codes, slot: Slots, y: Slots, chosen: Ints, child: Ints, children: int, classes: int
 ) -> Ints:
     """Move each patient to the slot of `child[node, code]`, and count the children's patients by class."""
-    counts = np.zeros((children + 1, classes), np.int64)
+    counts = ints(children + 1, classes)
     for i in range(len(slot)):
         node, target = slot[i] // np.uint32(classes), children
         if node < len(chosen) and chosen[node] >= 0:

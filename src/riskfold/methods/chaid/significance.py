@@ -6,12 +6,13 @@ tests ignore.
 
 import math
 
-import numpy as np
-
 from riskfold.core.types import Floats
-from riskfold.kernels.compiling import exact_kernel
+from riskfold.kernels.compiling import exact_kernel, exact_routine
+from riskfold.kernels.linking import linked
+from riskfold.kernels.memory import floats
 
 
+@linked
 @exact_kernel
 def log_tail(statistic: float, df: int) -> float:
     """The log of the chi-square upper tail, by its finite series (Abramowitz and Stegun 26.4.4 and 26.4.5)."""
@@ -34,11 +35,11 @@ def log_tail(statistic: float, df: int) -> float:
     return min(math.log(total) + shift, 0.0)
 
 
-@exact_kernel
+@exact_routine
 def pearson(table: Floats, groups: int) -> tuple[float, int]:
     """The statistic of the first `groups` rows, none of them empty, and the number of classes in them."""
     classes = table.shape[1] - 1
-    totals, everyone = np.zeros(classes), 0.0
+    totals, everyone = floats(classes), 0.0
     for g in range(groups):
         for c in range(classes):
             totals[c] += table[g, c]
@@ -57,13 +58,13 @@ def pearson(table: Floats, groups: int) -> tuple[float, int]:
     return statistic, present
 
 
-@exact_kernel
+@exact_routine
 def log_p(table: Floats, groups: int) -> float:
     statistic, classes = pearson(table, groups)
     return log_tail(statistic, (groups - 1) * (classes - 1))
 
 
-@exact_kernel
+@exact_routine
 def likeness(table: Floats, a: int, b: int) -> float:
     """Rises with the p-value of rows `a` and `b` alone: log p, or for two classes minus the statistic."""
     classes = table.shape[1] - 1
@@ -80,6 +81,7 @@ def likeness(table: Floats, a: int, b: int) -> float:
     return -statistic if classes == 2 else log_tail(statistic, present - 1)
 
 
+@linked
 @exact_kernel
 def log_multiplier(categories: int, groups: int, nominal: bool, floating: bool, exhaustive: bool) -> float:
     """The log of the Bonferroni multiplier (Kass 1980; Biggs et al. 1991, as SPSS has it).
@@ -97,9 +99,9 @@ def log_multiplier(categories: int, groups: int, nominal: bool, floating: bool, 
     return ways
 
 
-@exact_kernel
+@exact_routine
 def _log_stirling(items: int, groups: int) -> float:
-    ways = np.zeros(groups + 1)
+    ways = floats(groups + 1)
     for n in range(2, items + 1):
         for k in range(min(n - 1, groups), 1, -1):
             joins, alone = math.log(k) + ways[k], ways[k - 1]

@@ -20,7 +20,7 @@ _JITTER = 1e-8
 #: A `family` has a row for each set: its parent, its size with the intercept, where its basis starts, and how
 #: many patients it holds.
 _PARENT, _SIZE, _START, _HELD = range(4)
-#: The bases, one after another; and for each set its theta, the patients that it holds, and its sides and slacks.
+#: The bases, one after another; and for each set its theta, its held patients, and its sides and slacks.
 _Stores = tuple[Floats, Floats, Ints, Floats]
 
 
