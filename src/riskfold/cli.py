@@ -112,6 +112,7 @@ def run(
     from riskfold.study.run import run as run_study
     from riskfold.study.terminal import print_run
 
+    gc.freeze()
     try:
         print_run(run_study(study, out, jobs=jobs, scheduler=scheduler), _console())
     except KeyboardInterrupt:
@@ -267,7 +268,9 @@ def main() -> None:
     # Folds run side by side, so a linear algebra library's own threads would only get in the way.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects that live to the end. Searching them for garbage slows a short command.
-    gc.set_threshold(100_000)
+    gc.set_threshold(300_000)
+    # pydantic would search every installed package for them.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # Redirected output has the system's own encoding on Windows, which lacks most characters.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

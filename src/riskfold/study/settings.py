@@ -8,7 +8,7 @@ from itertools import product
 from math import prod
 from os import PathLike
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from pydantic import Field
 
@@ -27,11 +27,13 @@ from riskfold.core.recipe import (
 from riskfold.core.text import listed
 from riskfold.core.types import Frozen, as_tuple
 from riskfold.methods import DEFAULT_METHOD, METHODS, method_class
-from riskfold.methods.contract import Method
 from riskfold.results.settings import ReportSettings
 from riskfold.scales.catalogue import with_scales_embedded
 from riskfold.study.mistakes import Gathering, allowed_types, validated
 from riskfold.validation.settings import EvidenceSettings, ValidationSettings
+
+if TYPE_CHECKING:
+    from riskfold.methods.contract import Method
 
 MAX_BYTES = 1_000_000
 MAX_CANDIDATES = 1000
@@ -77,7 +79,7 @@ class _ModelKeys(Frozen):
 @dataclass(frozen=True)
 class ModelSettings:
     method_name: str
-    candidates: tuple[Method, ...]
+    candidates: tuple["Method", ...]
     outcomes: tuple[str, ...]
     predictors: tuple[str, ...]
 
@@ -255,7 +257,7 @@ def _model(settings: Settings, name: str, folder: Path) -> ModelSettings:
     return ModelSettings(method_name, candidates, outcomes, predictors)
 
 
-def _method(method: Any, where: str) -> tuple[str, type[Method]]:
+def _method(method: Any, where: str) -> tuple[str, type["Method"]]:
     if not isinstance(method, str):
         from riskfold.estimators.foreign import method_for, name_of
 
@@ -268,7 +270,7 @@ def _method(method: Any, where: str) -> tuple[str, type[Method]]:
     return method, method_class(method)
 
 
-def _is_a_choice(method: type[Method], key: str, value: Any) -> bool:
+def _is_a_choice(method: type["Method"], key: str, value: Any) -> bool:
     """Whether this is a list where the method takes one value."""
     if not (isinstance(value, list | tuple) and value and key in method.model_fields):
         return False

@@ -17,8 +17,6 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
-from joblib import cpu_count
-from joblib.externals.loky import ProcessPoolExecutor
 from numba.core.event import install_recorder
 
 from riskfold.core.errors import RiskfoldError
@@ -38,12 +36,18 @@ class Task(NamedTuple):
 
 def core_count(wanted: int | None = None) -> int:
     """By default all, within any container's or batch job's quota. A pool's daemon may start no process."""
-    return 1 if multiprocessing.current_process().daemon else wanted or cpu_count()
+    if wanted == 1 or multiprocessing.current_process().daemon:
+        return 1
+    from joblib import cpu_count
+
+    return wanted or cpu_count()
 
 
 class Cores:
     def __init__(self, count: int, warm_up: Callable[[], None]) -> None:
         """Each other process calls `warm_up` before it takes work."""
+        from joblib.externals.loky import ProcessPoolExecutor
+
         self.count = count
         one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
         self._lifeline = multiprocessing.Pipe(duplex=False)
@@ -142,7 +146,7 @@ def _in_thread(call: Callable[[], Any]) -> Future:
 def _start(lifeline: Connection, warm_up: Callable[[], None]) -> None:
     """A worker must not outlive a driver that was killed. The driver alone holds the pipe's other end."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Not every system passes that on to a new process.
-    gc.set_threshold(100_000)  # As the command line does, for quicker imports.
+    gc.set_threshold(300_000)  # As the command line does, for quicker imports.
 
     def watch() -> None:
         with suppress(EOFError, OSError):

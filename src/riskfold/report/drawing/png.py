@@ -33,8 +33,8 @@ def png_file(drawing: Drawing, scale: float = 1.0) -> bytes:
     renderer = RendererAgg(int(dots * drawing.width), int(dots * drawing.height), 72 * dots)
     to_dots = Affine2D().scale(dots, -dots).translate(0, renderer.height)
     paper = Shape([rectangle(-1, -1, drawing.width + 2, drawing.height + 2)], fill=WHITE)
-    with matplotlib.rc_context(), warnings.catch_warnings():
-        matplotlib.rcdefaults()
+    usual = matplotlib.rcParamsDefault.find_all(r"^(agg|path|text)\.")
+    with matplotlib.rc_context(usual), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         for mark in (paper, *drawing.marks):
             if isinstance(mark, Label):
