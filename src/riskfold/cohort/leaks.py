@@ -175,7 +175,8 @@ def _screen(rows: Ints, y: Floats) -> Callable[[Floats], Bools]:
 
     def may_be_copies(x: Floats) -> Bools:
         both_ways = (x[:, low] < x[:, high]).any(axis=1) & (x[:, low] > x[:, high]).any(axis=1)
-        return ~both_ways | (bool(len(tied)) & ~(np.abs(x[:, one] - x[:, other]) > 0).any(axis=1))
+        splits_ties = (np.abs(x[:, one] - x[:, other]) > 0).any(axis=1)
+        return np.logical_or(~both_ways, ~splits_ties & bool(len(tied)))
 
     return may_be_copies
 

@@ -28,9 +28,10 @@ def with_ranges(variable: Variable, known: Floats) -> Variable:
     observed = _observed(ordered, offset == 0, whole)
     if variable.range:
         observed = max(observed[0], variable.range[0]), min(observed[1], variable.range[1])
-    ranges = {"observed": observed, "usual": _usual(ordered, observed, whole)}
-    ranges["answered"] = answered(variable, low, high, whole, offset)
-    return variable.model_copy(update={"whole": whole, **ranges})
+    usual, limits = _usual(ordered, observed, whole), answered(variable, low, high, whole, offset)
+    return variable.model_copy(
+        update={"whole": whole, "observed": observed, "usual": usual, "answered": limits}
+    )
 
 
 def answered(

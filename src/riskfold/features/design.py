@@ -1,7 +1,7 @@
 """Learning a design: the inputs are filled, and then the terms are computed from them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -34,11 +34,11 @@ def learn_design(cohort: Cohort, regressions: bool = True) -> tuple[Design, Floa
     """
     schema, sources = cohort.schema, cohort.sources
     source, level = _columns(schema)
-    found = complete(expand(sources, source, level), len(cohort), regressions)
+    found = complete(expand(sources, source, level), len(cohort), regressions, overwrite=True)
     kept = np.flatnonzero(found.scale)
     filling = Filling(
-        source=tuple(source[c] for c in kept.tolist()),
-        level=tuple(level[c] for c in kept.tolist()),
+        source=source[kept].tolist(),
+        level=level[kept].tolist(),
         centre=found.centre[kept],
         scale=found.scale[kept],
         imputed=tuple(np.searchsorted(kept, found.imputed).tolist()),
@@ -46,7 +46,10 @@ def learn_design(cohort: Cohort, regressions: bool = True) -> tuple[Design, Floa
         rounds=_ROUNDS if len(found.imputed) else 0,
         converged=found.converged,
     )
-    z = filling.matrix(sources) if filling.imputed else found.z.take(kept, axis=1)
+    if filling.imputed:
+        z = filling.matrix(sources)
+    else:
+        z = found.z if len(kept) == len(source) else found.z.take(kept, axis=1)
     if not schema.has_terms:
         return Design(filling=filling), z
     terms, z = learn_terms(schema, sources, filling, z, cohort.keys)
@@ -66,10 +69,10 @@ def inner_designs(cohort: Cohort) -> Callable[[Split], tuple[Floats, Floats]]:
     if splines or schema.interactions or np.isnan(sources[:, computed]).any():
         return with_terms
     # Every formula is known already, so the columns need only be filled, and no design need be kept.
-    x = expand(cohort.x, *_columns_of(list(enumerate(schema.predictors))))
+    x = expand(cohort.x, *_columns_of(schema.predictors))
 
     def matrices(split: Split) -> tuple[Floats, Floats]:
-        z = complete(x[np.concatenate(split)], len(split.train)).z
+        z = complete(x[np.concatenate(split)], len(split.train), overwrite=True).z
         return z[: len(split.train)], z[len(split.train) :]
 
     return matrices
@@ -137,16 +140,18 @@ def _interaction_notes(design: Design, schema: Schema) -> list[Note]:
     return [Note(title="Interactions with empty or small cells", caption=caption)] if short else []
 
 
-def _columns(schema: Schema) -> tuple[tuple[int, ...], tuple[int, ...]]:
+def _columns(schema: Schema) -> tuple[Ints, Ints]:
     """The source and level of each column that is filled."""
-    return _columns_of([(j, source) for j, source in enumerate(schema.sources) if not source.rests_on])
+    return _columns_of(schema.sources, computed=False)
 
 
-def _columns_of(sources: list[tuple[int, Predictor]]) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    columns = [
-        (j, level)
-        for j, source in sources
-        for level in (range(1, len(source.levels)) if source.type == "nominal" else (-1,))
-    ]
-    check_width(len(columns))
-    return tuple(j for j, _ in columns), tuple(level for _, level in columns)
+def _columns_of(sources: Sequence[Predictor], computed: bool = True) -> tuple[Ints, Ints]:
+    counts, first = np.ones(len(sources), np.int64), np.full(len(sources), -1)
+    for j, source in enumerate(sources):
+        if source.rests_on and not computed:
+            counts[j] = 0
+        elif source.type == "nominal":
+            counts[j], first[j] = max(len(source.levels) - 1, 0), 1
+    check_width(total := int(counts.sum()))
+    within = np.arange(total) - np.repeat(np.cumsum(counts) - counts, counts)
+    return np.repeat(np.arange(len(sources)), counts), np.repeat(first, counts) + within

@@ -36,58 +36,65 @@ class Completion(NamedTuple):
     converged: bool
 
 
-def complete(x: Floats, patients: int, regress: bool = True) -> Completion:
+def complete(x: Floats, patients: int, regress: bool = True, overwrite: bool = False) -> Completion:
     """Learn from the first `patients` rows of `x`. Later rows are treated alike, and influence nothing."""
-    x = np.ascontiguousarray(x)
-    z = np.empty(x.shape)
-    centre, scale, gaps = _standardise(x, patients, z)
+    z = np.ascontiguousarray(x) if overwrite else np.array(x, order="C")
+    centre, scale, gaps = _moments(z, patients)
     imputed = np.flatnonzero(gaps * regress)
     if not len(imputed):
+        _standardise(z, centre, scale)
         return Completion(z, centre, scale, imputed, np.zeros((0, x.shape[1] + 1)), True)
-    imputed = imputed[np.argsort(gaps[imputed], kind="stable")]
+    imputed, missing = imputed[np.argsort(gaps[imputed], kind="stable")], np.isnan(z)
+    _standardise(z, centre, scale)
     learned = np.column_stack([z[:patients], np.ones(patients)])
     regressions = np.zeros((len(imputed), x.shape[1] + 1))
-    converged = _chain(z, np.isnan(x), patients, imputed, learned.T @ learned, regressions)
-    filled, z = z, np.empty(x.shape)
-    shift, spread, _ = _standardise(filled, patients, z)
+    converged = _chain(z, missing, patients, imputed, learned.T @ learned, regressions)
+    shift, spread, _ = _moments(z, patients)
+    _standardise(z, shift, spread)
     regressions[:, -1] += regressions[:, :-1] @ shift - shift[imputed]
     regressions[:, :-1] *= spread
     regressions /= spread[imputed, None]
     return Completion(z, centre + scale * shift, scale * spread, imputed, regressions, converged)
 
 
-def _standardise(x: Floats, patients: int, z: Floats) -> Floats:
-    """Write scores to `z`, with zero for a gap. Returns means, standard deviations (divisor n) and gaps."""
-    found = np.zeros((4, x.shape[1]))
-    _score(x, patients, z, *found)
-    return found[:3]
+def _moments(x: Floats, patients: int) -> tuple[Floats, Floats, Floats]:
+    """Means, standard deviations (divisor n) and the number of gaps."""
+    centre, scale, gaps = np.zeros((3, x.shape[1]))
+    _add_moments(x[:patients], centre, scale, gaps)
+    return centre, scale, gaps
 
 
 @inner_kernel
-def _score(
-    x: Floats, patients: int, z: Floats, centre: Floats, scale: Floats, gaps: Floats, factor: Floats
-) -> None:
-    rows, p = x.shape
+def _add_moments(x: Floats, centre: Floats, scale: Floats, gaps: Floats) -> None:
+    patients, p = x.shape
     for i in range(patients):
         for j in range(p):
-            gap = math.isnan(x[i, j])
-            gaps[j] += 1.0 if gap else 0.0
-            centre[j] += 0.0 if gap else x[i, j]
+            value = x[i, j]
+            gaps[j] += 0.0 if value == value else 1.0
+            centre[j] += value if value == value else 0.0
     for j in range(p):
-        centre[j] /= max(patients - gaps[j], 1.0)
+        centre[j] /= patients - gaps[j] if gaps[j] < patients else 1.0
     for i in range(patients):
         for j in range(p):
-            deviation = 0.0 if math.isnan(x[i, j]) else x[i, j] - centre[j]
-            scale[j] += deviation * deviation
+            deviation = x[i, j] - centre[j]
+            scale[j] += deviation * deviation if deviation == deviation else 0.0
     for j in range(p):
-        scale[j] = math.sqrt(scale[j] / (patients - gaps[j]))
-        if patients - gaps[j] >= min(SMALLEST_GROUP, patients) and scale[j] > 1e-10 * abs(centre[j]):
-            factor[j] = 1 / scale[j]
-        else:
+        known, scale[j] = patients - gaps[j], math.sqrt(scale[j] / (patients - gaps[j]))
+        if (gaps[j] and known < SMALLEST_GROUP) or not scale[j] > 1e-10 * abs(centre[j]):
             scale[j] = gaps[j] = 0.0
-    for i in range(rows):
-        for j in range(p):
-            z[i, j] = 0.0 if math.isnan(x[i, j]) else (x[i, j] - centre[j]) * factor[j]
+
+
+def _standardise(x: Floats, centre: Floats, scale: Floats) -> None:
+    """In place, with zero for a gap."""
+    _rescale(x, centre, 1 / np.where(scale, scale, np.inf))
+
+
+@inner_kernel
+def _rescale(x: Floats, centre: Floats, factor: Floats) -> None:
+    for i in range(len(x)):
+        for j in range(len(centre)):
+            deviation = x[i, j] - centre[j]
+            x[i, j] = deviation * factor[j] if deviation == deviation else 0.0
 
 
 @kernel

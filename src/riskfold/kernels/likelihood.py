@@ -189,13 +189,12 @@ def _exposure_beyond_order(likelihood: Likelihood, hazards: Floats, parts: Float
 def risk_set_means(likelihood: Likelihood, zt: Floats, parts: Floats) -> Floats:
     """(columns, events): each column's mean in the risk set of each event, from the latest down."""
     means = np.empty((len(zt), np.count_nonzero(likelihood.y)))
-    fill_risk_set_means(likelihood, np.ascontiguousarray(zt), parts, means)
+    _fill_risk_set_means(likelihood, np.ascontiguousarray(zt), parts, means)
     return means
 
 
-@linked
 @kernel
-def fill_risk_set_means(likelihood: Likelihood, zt: Floats, parts: Floats, means: Floats) -> None:
+def _fill_risk_set_means(likelihood: Likelihood, zt: Floats, parts: Floats, means: Floats) -> None:
     y, ties, efron = likelihood.y, likelihood.ties, len(likelihood.staying) == 0
     columns, patients = zt.shape
     later, tied = floats(columns), floats(columns)

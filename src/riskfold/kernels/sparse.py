@@ -18,59 +18,75 @@ _MEMORY = 8
 
 
 class SparseColumns(NamedTuple):
-    """A (patients, columns) matrix, as each column's least value and a SciPy sparse array of the rest."""
+    """A (patients, columns) matrix. The columns in `dense` are held as they are, as the rows of `zt`. For
+    the others it holds each one's least value, and a SciPy sparse array of the rest."""
 
+    dense: Ints
+    zt: Floats
     least: Floats
     rest: Any
 
     @classmethod
     def of(cls, z: Floats) -> Self | None:
         """None where that would gain nothing."""
-        if z.shape[1] < _FEWEST_COLUMNS or np.mean(z[:50] > z[:50].min(axis=0)) > _MOST_DENSE:
+        if z.shape[1] < _FEWEST_COLUMNS:
             return None
-        from scipy.sparse import csr_array
+        shares = np.mean(z[:50] > z[:50].min(axis=0), axis=0)
+        if shares.mean() > _MOST_DENSE:
+            return None
+        from scipy.sparse import csc_array
 
-        least = z.min(axis=0)
-        rows, columns = np.nonzero(z > least)
-        return cls(least, csr_array((z[rows, columns] - least[columns], (rows, columns)), shape=z.shape))
-
-    def take(self, rows: Ints) -> Self:
-        return self._replace(rest=self.rest[rows])
-
-    def __matmul__(self, slopes: Floats) -> Floats:
-        return self.rest @ slopes + self.least @ slopes
+        dense, least = np.flatnonzero(shares > 0.5), z.min(axis=0)
+        least[dense] = np.inf
+        rows, columns = np.divmod(np.flatnonzero(z > least), z.shape[1])
+        least[dense] = 0.0
+        rest = csc_array((z[rows, columns] - least[columns], (rows, columns)), shape=z.shape)
+        return cls(dense, np.ascontiguousarray(z[:, dense].T), least, rest)
 
 
-def descend_sparsely(
-    likelihood: Likelihood, z: SparseColumns, beta: Floats, l1: float, l2: float, enough: float
-) -> Floats | None:
-    """From `beta` to the minimum, or None. The rows of `z` are in the likelihood's order."""
-    count, transposed = len(z.least), z.rest.T
-    l1s, l2s = (weight * (np.arange(len(beta)) < count) for weight in (l1, l2))
+class SparseDescent:
+    """Each solution starts from the last. `beta` ends with an intercept, which a Cox model leaves at zero."""
 
-    def at(beta: Floats) -> tuple[float, Floats]:
-        value, parts = likelihood.at(z @ beta[:count] + beta[count:].sum())
-        return value + float(l1s @ np.abs(beta) + l2s @ beta**2 / 2), parts
+    def __init__(self, likelihood: Likelihood, z: SparseColumns) -> None:
+        self._likelihood, self._z, self._transposed = likelihood, z, z.rest.T
+        self.beta, self._residual = np.zeros(len(z.least) + 1), np.zeros(z.rest.shape[0])
+        self.eta, self._loss, parts = self._at(self.beta)
+        self._gradient, self._stiffness = self._score(parts), float(parts[CURVATURE].sum())
 
-    def score(parts: Floats) -> Floats:
-        total = parts[RESIDUAL].sum()
-        return np.append(transposed @ parts[RESIDUAL] + z.least * total, total)[: len(beta)]
+    def solve(self, l1: float, l2: float, enough: float) -> bool:
+        """Move `beta` and `eta` to the minimum. False if it was not reached."""
+        l1s, l2s = (np.append(np.full(len(self.beta) - 1, weight), 0.0) for weight in (l1, l2))
 
-    value, parts = at(beta)
-    gradient, stiffness, recent = score(parts), float(parts[CURVATURE].sum()), [value]
-    for _ in range(_MAX_STEPS):
-        pull = gradient - l2s * beta
-        if np.where(beta, np.abs(pull - l1s * np.sign(beta)), np.abs(pull) - l1s).max() < enough:
-            return beta
-        for _ in range(60):
-            aim = gradient + stiffness * beta
-            moved = (aim - np.clip(aim, -l1s, l1s)) / (stiffness + l2s)
-            value, parts = at(moved)
-            if value <= max(recent) * (1 + 1e-13):
-                break
-            stiffness *= 2
-        step, before, gradient = moved - beta, gradient, score(parts)
-        if (bend := step @ (before - gradient)) > 0:
-            stiffness = float(bend / (step @ step))
-        beta, recent = moved, [*recent[-_MEMORY:], value]
-    return None
+        def penalty(beta: Floats) -> float:
+            return float(l1s @ np.abs(beta) + l2s @ beta**2 / 2)
+
+        recent = [self._loss + penalty(self.beta)]
+        for _ in range(_MAX_STEPS):
+            beta, gradient = self.beta, self._gradient
+            pull = gradient - l2s * beta
+            if np.where(beta, np.abs(pull - np.copysign(l1s, beta)), np.abs(pull) - l1s).max() < enough:
+                return True
+            for _ in range(60):
+                aim = gradient + self._stiffness * beta
+                self.beta = np.copysign(np.maximum(np.abs(aim) - l1s, 0.0), aim) / (self._stiffness + l2s)
+                self.eta, self._loss, parts = self._at(self.beta)
+                if (value := self._loss + penalty(self.beta)) <= max(recent) * (1 + 1e-13):
+                    break
+                self._stiffness *= 2
+            step, self._gradient = self.beta - beta, self._score(parts)
+            if (bend := step @ (gradient - self._gradient)) > 0:
+                self._stiffness = float(bend / (step @ step))
+            recent = [*recent[-_MEMORY:], value]
+        return False
+
+    def _at(self, beta: Floats) -> tuple[Floats, float, Floats]:
+        z, slopes = self._z, beta[:-1]
+        eta = z.rest @ slopes + slopes[z.dense] @ z.zt + (z.least @ slopes + beta[-1])
+        return eta, *self._likelihood.at(eta[self._likelihood.order])
+
+    def _score(self, parts: Floats) -> Floats:
+        z, residual, total = self._z, self._residual, parts[RESIDUAL].sum()
+        residual[self._likelihood.order] = parts[RESIDUAL]
+        score = np.append(self._transposed @ residual + z.least * total, total * self._likelihood.has_intercept)
+        score[z.dense] = z.zt @ residual
+        return score

@@ -70,7 +70,10 @@ def mean_losses(
     cohort: Cohort, inner: Resampling, scorer: Callable[[InnerFold], Losses | None], choosing: str
 ) -> Floats:
     """Each candidate's held-out loss per patient; infinite for one that broke down in some fold."""
-    folds = [losses for scored in cross_validate(cohort, inner, scorer) for _, losses in scored]
+    return per_patient([one for scored in cross_validate(cohort, inner, scorer) for _, one in scored], choosing)
+
+
+def per_patient(folds: Sequence[Losses], choosing: str) -> Floats:
     if not (weight := sum(fold.weight for fold in folds)):
         raise FitError(f"There are too few patients, or too few with each outcome, to choose {choosing}.")
     total = sum((fold.total for fold in folds), np.zeros(1))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import groupby
+from itertools import pairwise
 
 import numpy as np
 
@@ -89,15 +89,17 @@ def is_column(source: int, level: int, sources: Sequence[Predictor]) -> bool:
     return 0 <= source < len(sources) and -1 <= level < len(sources[source].levels)
 
 
-def expand(x: Floats, source: Sequence[int], level: Sequence[int]) -> Floats:
+def expand(x: Floats, source: Sequence[int] | Ints, level: Sequence[int] | Ints) -> Floats:
     """The columns in their own units, NaN where the source is missing."""
-    columns = x.take(np.array(source, dtype=np.int64), axis=1)
-    if max(level, default=-1) < 0:
-        return columns
-    levels, first = np.array(level), 0
-    for (j, is_category), run in groupby(zip(source, (levels >= 0).tolist(), strict=True)):
-        own = slice(first, first := first + len(list(run)))
-        if is_category:
-            columns[:, own] = x[:, j, None] == levels[own]
-            columns[np.isnan(x[:, j]), own] = np.nan
+    source, level = np.asarray(source, dtype=np.int64), np.asarray(level, dtype=np.int64)
+    if level.max(initial=-1) < 0:
+        return x.take(source, axis=1)
+    columns, runs = np.empty((len(x), len(source))), np.where(level < 0, -1, source)
+    for first, stop in pairwise([0, *(np.flatnonzero(np.diff(runs)) + 1).tolist(), len(source)]):
+        own, j = columns[:, first:stop], runs[first]
+        if j < 0:
+            own[:] = x[:, source[first:stop]]
+        else:
+            np.equal(x[:, j, None], level[first:stop], out=own, casting="unsafe")
+            own[np.isnan(x[:, j])] = np.nan
     return columns

@@ -140,7 +140,7 @@ def as_typed(numbers: np.ndarray) -> Floats:
 
 def plain_numbers(cells: pd.DataFrame) -> dict[str, Floats]:
     """By heading: the columns that need no reading, because they hold finite numbers as they were typed."""
-    found = {}
+    found: dict[str, Floats] = {}
     for dtype in (np.float64, np.int64):
         places = np.flatnonzero(cells.dtypes.to_numpy() == np.dtype(dtype))
         for block in blocks(len(places), len(cells)):
@@ -152,11 +152,11 @@ def plain_numbers(cells: pd.DataFrame) -> dict[str, Floats]:
     return found
 
 
-def _seems_single(values: Floats) -> Bools:
+def _seems_single(values: Floats) -> Any:
     return _is_single(values[..., :: 1 + values.shape[-1] // 50])
 
 
-def _is_single(values: Floats) -> Bools:
+def _is_single(values: Floats) -> Any:
     """Along the last axis: whether all are short decimals in single precision, and some lost digits by it."""
     short = _rounded(values, 6)
     other = np.abs(short.astype(np.float32) - values) > 1e-13 * np.abs(values)

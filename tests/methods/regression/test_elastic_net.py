@@ -11,7 +11,7 @@ import riskfold
 from riskfold.core.splits import Resampling
 from riskfold.features.imputation import complete
 from riskfold.kernels.likelihood import RESIDUAL, cox_likelihood, logistic_likelihood
-from riskfold.kernels.penalised import PRECISE, Paths, elastic_net_paths
+from riskfold.kernels.penalised import PRECISE, DenseColumns, Paths, elastic_net_paths
 from riskfold.kernels.sparse import SparseColumns
 from riskfold.methods.families import likelihood_of
 from riskfold.methods.penalised.net import select_by_lasso_cox
@@ -73,8 +73,13 @@ def test_fits_converge_on_columns_that_nearly_repeat():
     assert len(ElasticNetMethod(l1_ratio=0.1, penalty=0.01).fit(cohort, FINAL).selected) > 100
 
 
-def test_the_choice_is_that_of_separate_fits():
-    cohort, inner = binary(*ratings(1, gaps=0.05)), Resampling(1, 4)
+@pytest.mark.parametrize("kind", ["gaps", "complete", "wide", "one flag", "one outlier"])
+def test_the_choice_is_that_of_separate_fits(kind):
+    x, y = ratings(1, gaps=0.05) if kind == "gaps" else ratings(1, 90, 300 if kind == "wide" else 12)
+    if kind.startswith("one"):
+        # In one fold, this column is constant or nearly so.
+        x[:, 0], x[0, 0] = (kind == "one outlier") * y, 1e7
+    cohort, inner = binary(x, y), Resampling(1, 4)
     losses = {}
     for ratio in 0.2, 1.0:
         for penalty in 0.3, 0.03, 0.003:
@@ -133,7 +138,7 @@ def test_sparse_columns_give_the_dense_solution(timed, ratio):
     )
     sparse, dense = (
         Paths(likelihood, columns, [ratio], [0.1, 0.02]).extend(2, PRECISE)
-        for columns in (SparseColumns.of(z), z)
+        for columns in (SparseColumns.of(z), DenseColumns.of(z))
     )
     np.testing.assert_allclose(sparse, dense, atol=1e-6)
     assert SparseColumns.of(rng.normal(size=(200, 200))) is None
@@ -144,6 +149,8 @@ def test_a_path_that_is_resumed_is_the_path_fitted_at_once(shape):
     rng = np.random.default_rng(1)
     z = rng.normal(size=shape)
     likelihood = logistic_likelihood(rng.logistic(size=len(z)) < z[:, 0], np.ones(len(z)))
-    whole, parts = (Paths(likelihood, z, [0.9, 0.1], np.geomspace(0.3, 0.01, 9)) for _ in range(2))
+    whole, parts = (
+        Paths(likelihood, DenseColumns.of(z), [0.9, 0.1], np.geomspace(0.3, 0.01, 9)) for _ in range(2)
+    )
     resumed = np.hstack([parts.extend(stop, PRECISE) for stop in (2, 3, 12)])
     np.testing.assert_allclose(resumed, whole.extend(9, PRECISE), atol=1e-5)

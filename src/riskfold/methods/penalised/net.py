@@ -1,8 +1,10 @@
 """The elastic net of a cohort, with its settings chosen by inner validation."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +13,9 @@ from riskfold.core.rounding import significant
 from riskfold.core.splits import Resampling, Split
 from riskfold.core.types import Floats, Ints
 from riskfold.features.design import inner_designs, learn_design, selected_predictors
+from riskfold.kernels.penalised import DenseColumns
 from riskfold.kernels.sparse import SparseColumns
-from riskfold.methods.inner import InnerFold, Losses, mean_losses
+from riskfold.methods.inner import InnerFold, cross_validate, mean_losses, per_patient
 from riskfold.methods.penalised.solvers import Scorer, Solver, solver_for
 from riskfold.modelfile.design import Design
 
@@ -26,6 +29,7 @@ _STEPS_PER_DECADE = 10
 _FIRST, _FURTHER, _PAST, _HIGHER = 7, 3, 3, 1.002
 #: The folds' matrices are kept from one step to the next, unless they would hold more numbers than this.
 _MOST_KEPT = 50_000_000
+_LEAST_VARIANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -59,8 +63,9 @@ def fit_elastic_net(
     columns = solver.columns(z)
     losses = None
     if grid.size > 1:
-        stops = penalties is None and (columns is not z or z.size * inner.folds * inner.repeats < _MOST_KEPT)
-        losses = _held_out_losses(solver, cohort, columns, inner, ratios, grid, stops and solver.resumes)
+        folds = _FoldColumns(cohort, design, z, columns)
+        stops = penalties is None and (folds.shared or z.size * inner.folds * inner.repeats < _MOST_KEPT)
+        losses = _held_out_losses(solver, cohort, folds, inner, ratios, grid, stops and solver.resumes)
         grid = grid[:, : losses.shape[1]]
     a, q = (0, 0) if losses is None else divmod(int(np.argmin(losses.round(10))), grid.shape[1])
     coefficients = solver.last(columns, ratios[a], grid[a, : q + 1])
@@ -82,40 +87,71 @@ def _default_penalties(gradient: float, events: float, columns: int, ratios: Seq
     return np.array([[significant(10 ** ((top - k) / _STEPS_PER_DECADE), 2) for k in steps] for top in tops])
 
 
+class _FoldColumns:
+    """Every patient's columns, as an inner fold's training patients would fill and scale them."""
+
+    def __init__(self, cohort: Cohort, design: Design, z: Floats, columns: Any) -> None:
+        self._cohort, self._z, self._columns = cohort, z, columns
+        plain = isinstance(columns, DenseColumns) and design.terms is None and not np.isnan(cohort.x).any()
+        #: Whether the folds can do without matrices of their own.
+        self.shared = plain or isinstance(columns, SparseColumns)
+
+    @cached_property
+    def _matrices(self) -> Callable[[Split], tuple[Floats, Floats]]:
+        return inner_designs(self._cohort)
+
+    def of(self, split: Split) -> Any:
+        """Sparse columns serve as they are: their scaling and filling used no outcome."""
+        if isinstance(self._columns, SparseColumns):
+            return self._columns
+        if self.shared and (factor := _rescaling(self._z, split)) is not None:
+            return self._columns._replace(factor=np.append(factor, 1.0))
+        train, test = self._matrices(split)
+        z = np.empty((len(self._cohort), train.shape[1]))
+        z[split.train], z[split.test] = train, test
+        return z
+
+
+def _rescaling(z: Floats, split: Split) -> Floats | None:
+    """What gives standardised columns unit variance among the training patients; 0 where they have none.
+
+    None if some column hardly varies among them, and so must be centred anew.
+    """
+    test, patients = z[split.test], len(split.train)
+    variance = (len(z) - np.einsum("ij,ij->j", test, test)) / patients - (test.sum(axis=0) / patients) ** 2
+    flat = variance < _LEAST_VARIANCE
+    if flat.any() and np.ptp(z[np.ix_(split.train, flat)], axis=0).any():
+        return None
+    return np.where(flat, np.inf, variance) ** -0.5
+
+
 def _held_out_losses(
     solver: Solver,
     cohort: Cohort,
-    columns: Floats | SparseColumns,
+    columns: _FoldColumns,
     inner: Resampling,
     ratios: Sequence[float],
     grid: Floats,
     stops: bool,
 ) -> Floats:
-    """(ratios, penalties), per patient. If it `stops`, the penalties end soon after the best.
+    """(ratios, penalties), per patient. If it `stops`, the penalties end soon after the best."""
 
-    Sparse `columns` are shared by the folds. Their scaling and filling used no outcome.
-    """
-    sparse = columns if isinstance(columns, SparseColumns) else None
-    matrices = (lambda split: tuple(map(sparse.take, split))) if sparse else inner_designs(cohort)
-    scorers: dict[tuple[int, ...], Scorer | None] = {}
-
-    def begin(split: Split) -> Scorer | None:
-        if not solver.outcome.take(split.train).varies:
+    def begin(fold: InnerFold) -> Scorer | None:
+        if not solver.outcome.take(fold.split.train).varies:
             return None
-        train, test = matrices(split)
-        return solver.scorer(split, train, test, ratios, grid)
+        return solver.scorer(fold.split, columns.of(fold.split), ratios, grid)
 
-    def score(fold: InnerFold) -> Losses | None:
-        scorer = scorers[fold.inner.seed] if fold.inner.seed in scorers else begin(fold.split)
-        if stops:
-            scorers[fold.inner.seed] = scorer
-        return scorer(stop) if scorer else None
-
-    losses, stop = np.zeros((len(ratios), 0)), _FIRST if stops else grid.shape[1]
-    while losses.shape[1] < grid.shape[1]:
-        losses = np.hstack([losses, mean_losses(cohort, inner, score, "a penalty").reshape(len(ratios), -1)])
+    if not stops:
+        whole = mean_losses(
+            cohort, inner, lambda fold: (one := begin(fold)) and one(grid.shape[1]), "a penalty"
+        )
+        return whole.reshape(grid.shape)
+    scorers = [scorer for scored in cross_validate(cohort, inner, begin) for _, scorer in scored]
+    losses = np.zeros((len(ratios), 0))
+    for stop in range(_FIRST, grid.shape[1] + _FURTHER, _FURTHER):
+        more = per_patient([scorer(stop) for scorer in scorers], "a penalty")
+        losses = np.hstack([losses, more.reshape(len(ratios), -1)])
         past = losses.shape[1] - 1 - losses.argmin(axis=1)
         if ((past >= _PAST) & (losses[:, -1] > _HIGHER * losses.min(axis=1))).all():
             break
-        stop += _FURTHER
     return losses

@@ -9,7 +9,7 @@ from riskfold.core.cohort import Cohort
 from riskfold.core.splits import Split
 from riskfold.core.types import Floats
 from riskfold.kernels.likelihood import Likelihood
-from riskfold.kernels.penalised import PRECISE, Paths, largest_gradient
+from riskfold.kernels.penalised import PRECISE, DenseColumns, Paths, largest_gradient
 from riskfold.kernels.proximal import proximal_paths
 from riskfold.kernels.sparse import SparseColumns
 from riskfold.methods.families import FAMILIES, Family, event_outcome, learnable, likelihood_of
@@ -36,30 +36,30 @@ class _CompiledSolver:
         return largest_gradient(self._likelihood, z), min(self._likelihood.y.sum(), len(z) / 2)
 
     def columns(self, z: Floats) -> Any:
-        return SparseColumns.of(z) or z
+        return SparseColumns.of(z) or DenseColumns.of(z)
 
     def last(self, z: Any, ratio: float, penalties: Floats) -> Floats:
         paths = Paths(self._likelihood, z, [ratio], penalties)
         paths.extend(len(penalties) - 1, _SCORED)
         return paths.extend(len(penalties), PRECISE)[0, 0]
 
-    def scorer(self, split: Split, train: Any, test: Any, ratios: Sequence[float], grid: Floats) -> Scorer:
+    def scorer(self, split: Split, z: Any, ratios: Sequence[float], grid: Floats) -> Scorer:
         """The log loss, or minus Verweij and van Houwelingen's (1993) partial log likelihood."""
         outcome, everyone = self.outcome, self._likelihood
         likelihood = likelihood_of(outcome.take(split.train))
-        paths = Paths(likelihood, train, ratios, grid)
+        likelihood = likelihood._replace(order=split.train[likelihood.order])
+        paths = Paths(likelihood, DenseColumns.of(z) if isinstance(z, np.ndarray) else z, ratios, grid)
+        if likelihood.has_intercept:
+            weight = outcome.weight[split.test]
+            held_out = likelihood._replace(
+                order=split.test, y=(outcome.observed[split.test] == 1) * 1.0, weight=weight
+            )
 
         def losses(stop: int) -> Losses:
-            found = paths.extend(stop, _SCORED)
-            found = found.reshape(found.shape[0] * found.shape[1], -1)
+            etas = paths.extend_sums(stop, _SCORED).reshape(-1, len(outcome))
             if likelihood.has_intercept:
-                eta, weight = (test @ found[:, :-1].T).T + found[:, -1:], outcome.weight[split.test]
-                total = np.logaddexp(0.0, np.where(outcome.observed[split.test] == 1, -eta, eta)) @ weight
-                return Losses(total, weight.sum())
-            own, every = paths.sums(found), np.empty((len(found), len(outcome)))
-            every[:, split.train[likelihood.order]], every[:, split.test] = own, (test @ found.T).T
-            whole = _losses(everyone, every.take(everyone.order, axis=1))
-            return Losses(whole - _losses(likelihood, own), len(split.test))
+                return Losses(_losses(held_out, etas), weight.sum())
+            return Losses(_losses(everyone, etas) - _losses(likelihood, etas), len(split.test))
 
         return losses
 
@@ -83,7 +83,8 @@ class _ProximalSolver:
     def last(self, z: Floats, ratio: float, penalties: Floats) -> Floats:
         return proximal_paths(self._family, z, [ratio], penalties, 100 * PRECISE)[0, -1]
 
-    def scorer(self, split: Split, train: Any, test: Any, ratios: Sequence[float], grid: Floats) -> Scorer:
+    def scorer(self, split: Split, z: Floats, ratios: Sequence[float], grid: Floats) -> Scorer:
+        train, test = z[split.train], z[split.test]
         learnt, tested = (_penalised_family(self.outcome.take(rows)) for rows in split)
         paths = proximal_paths(learnt, train, ratios, grid, _SCORED).reshape(grid.size, -1)
         return lambda _: Losses(np.array([tested.point(test, beta).loss for beta in paths]), len(test))
@@ -95,7 +96,7 @@ def _penalised_family(outcome: Outcome) -> Family:
 
 
 def _losses(likelihood: Likelihood, etas: Floats) -> Floats:
-    return np.array([likelihood.at(eta)[0] for eta in etas])
+    return np.array([likelihood.at(eta[likelihood.order])[0] for eta in etas])
 
 
 Solver = _CompiledSolver | _ProximalSolver
