@@ -53,6 +53,8 @@ def behind(model, check, basis):
         return [figures[check.figure].model_dump() for figures in groups]
     if check.evaluation is None:
         return model.evidence.sample_size.model_dump()
+    if check.finding == "few_clusters":
+        return [figures[model.verdict.measure].model_dump() for figures in model.performance.left_out.values()]
     if check.rival:
         return model.gain_over(check.rival, check.evaluation)[model.verdict.measure].model_dump()
     figures = model.performance.of(check.evaluation)
@@ -84,7 +86,8 @@ def test_the_first_screen_s_numbers_are_those_of_its_basis(page, case, test):
             " ".join(texts), [behind(model, check, outcome.basis) for check in model.verdict.on(question)]
         )
     windows = [w for e in outcome.basis for w in model.performance.of(e).at or [model.performance.of(e)]]
-    benefits = [w.model_dump(include={"threshold", "net_benefit", "net_benefit_of_all"}) for w in windows]
+    keys = {"threshold", "net_benefit", "net_benefit_of_all", "net_benefit_by_cluster"}
+    benefits = [window.model_dump(include=keys) for window in windows]
     assert_found(" ".join(page.locator(".checks li.plain").all_inner_texts()), benefits)
     for name in ("m", "again", "simple_regression"):
         lines = page.locator(f'tbody[data-model="{name}"] .figure').all_inner_texts()
