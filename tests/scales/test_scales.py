@@ -95,6 +95,8 @@ def test_coding_from_zero_must_be_declared():
     cohort = rated(rating(1, 0, 20, panss_total=20), zero_based=["panss"])
     assert listed(cohort, "panss_total") == [50]
     assert not noted(cohort, "differs")
+    with pytest.raises(DataError, match="coded 1 to 7, take the scale out of `zero_based`"):
+        rated(rating(1, 0, 90, P2=7), zero_based=["panss"])
 
 
 def test_a_criterion_with_missing_items_is_unknown_unless_the_rest_settle_it():

@@ -142,6 +142,9 @@ def _wrong_codes(
         f"{high:g} ({counted(cells, 'cell')} of this scale out of range). Correct it, or declare missing "
         f"codes: `missing = {{ {', '.join(entries)} }}`."
     )
-    if any(0 in own for own in codes.values()) and scale.range[0] == 1:
-        message += f' If the items are coded 0 to {scale.range[1] - 1:g}, set `zero_based = ["{scale.name}"]`.'
+    bottom, top = scale.range
+    if zero_based and any(top in own for own in codes.values()):
+        message += f" If the items are coded {bottom:g} to {top:g}, take the scale out of `zero_based` instead."
+    if any(0 in own for own in codes.values()) and bottom == 1:
+        message += f' If the items are coded 0 to {top - 1:g}, set `zero_based = ["{scale.name}"]`.'
     return message
