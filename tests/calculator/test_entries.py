@@ -23,7 +23,7 @@ from tests.calculator.bedside import (
     rule,
     save,
 )
-from tests.studies import study
+from tests.studies import simulate, study
 
 
 def units(page):
@@ -115,6 +115,16 @@ def test_far_beyond_the_study_there_is_no_answer_and_a_little_beyond_a_caution(o
         enter(page, PATIENT | {name: text})
         expect(field(page, name)).to_have_attribute("aria-invalid", "true")
         assert answer(page) == "NaN"
+
+
+def test_a_calendar_year_long_after_the_study_gets_no_answer(open_page):
+    patients = simulate()[0].assign(surgery=1978 + np.arange(240) % 16)
+    page = open_page(fitted_file(study("logistic", patients, predictors=["age", "surgery"])))
+    enter(page, {"age": 60, "surgery": 1990})
+    assert answer(page) != "NaN"
+    enter(page, {"surgery": 2027})
+    expect(field(page, "surgery")).to_have_attribute("aria-invalid", "true")
+    assert answer(page) == "NaN"
 
 
 def test_too_little_known_says_what_would_help_and_a_blank_shows_its_cost(open_page):
