@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 from distributed import Client
 
+from tests.manual.pages import ROOT, blocks
 from tests.studies import command, simulate, study, write_study
 from tests.study.running import LONG, run, saved_folds, shareable, wait_until
-from tests.test_docs import ROOT, blocks
 
 LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
 

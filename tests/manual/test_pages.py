@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -10,38 +9,15 @@ import typer
 from typer.testing import CliRunner
 
 from riskfold.cli import app
-from riskfold.core.recipe import Scale
-from riskfold.expressions.syntax import parse
-from riskfold.study.settings import load_study
+from tests.manual.pages import PAGES, ROOT, blocks, file_name
 
-ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-
-
-def blocks(page):
-    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
 def links(page):
     """The file and the anchor of each link within the project."""
     found = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
     return [((page.parent / target).resolve() if target else page, anchor) for target, anchor in found]
-
-
-def load_settings(content):
-    """A rating scale, or a part of a study file. Files that it names are not opened."""
-    if "items" in content:
-        return Scale.model_validate(content)
-    models = content.get("models", {"svm": {"method": "svm"}} if "evidence" in content else {})
-    rest = {
-        "data": {"patients": "patients.csv", "id": "id"} | content.get("data", {}),
-        "models": {name: model for name, model in models.items() if "file" not in model},
-    }
-    study = load_study(content | rest)
-    for expression in [*study.expressions, *study.settings.predictors, *study.settings.derived.values()]:
-        parse(expression)
-    return study
 
 
 def run_command(name, *words):
@@ -54,7 +30,7 @@ def run_command(name, *words):
 
 @every_page
 def test_examples_run(page, tmp_path, monkeypatch):
-    """A `console` block holds commands to run, and a TOML block that starts with its file's name is saved.
+    """A `console` block holds commands to run. TOML without a file's name is run by `test_fragments.py`.
 
     Commands in an `sh` block need the reader's own files, so they are only parsed. `.ci/installs` runs the
     README's, and the tests of clusters run the example for SLURM.
@@ -64,10 +40,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
     for language, text in blocks(page):
         if language == "python":
             exec(text, names)
-        if language == "toml":
-            load_settings(tomllib.loads(text))
-            if named := re.match(r"# (\S+\.toml)\n", text):
-                Path(named[1]).write_text(text, encoding="utf-8")
+        if language == "toml" and file_name(text):
+            Path(file_name(text)).write_text(text, encoding="utf-8")
         if language == "console":
             for line in re.findall(r"^\$ riskfold (.*)", text, re.MULTILINE):
                 run_command(*shlex.split(line))
