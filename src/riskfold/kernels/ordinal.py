@@ -12,6 +12,7 @@ import numpy as np
 from riskfold.core.types import Floats, Ints
 from riskfold.kernels.compiling import kernel
 from riskfold.kernels.elementary import exp, log
+from riskfold.kernels.memory import floats
 
 #: The rows of `parts`: minus the loss's derivative by each patient's sum, and its second derivative, of which
 #: `OWN` comes from the intercept of the patient's own level. Then minus the derivative by each intercept.
@@ -24,7 +25,7 @@ _FURTHEST = 150.0
 def ordinal_loss(y: Ints, eta: Floats, intercepts: Floats, parts: Floats) -> float:
     """Minus the log likelihood; infinite unless the intercepts fall. It fills `parts`, which start as zeros."""
     last = len(intercepts)
-    short, beyond, push, gap = np.zeros(last + 1), np.zeros(last + 1), np.zeros(last + 1), np.zeros(last + 1)
+    short, beyond, push, gap = floats(last + 1), floats(last + 1), floats(last + 1), floats(last + 1)
     for k in range(last):
         beyond[k] = math.exp(min(max(intercepts[k], -_FURTHEST), _FURTHEST))
         short[k + 1] = 1 / beyond[k]
@@ -53,13 +54,24 @@ def ordinal_loss(y: Ints, eta: Floats, intercepts: Floats, parts: Floats) -> flo
     return total
 
 
-@kernel
 def ordinal_information(y: Ints, z: Floats, intercepts: Floats, parts: Floats) -> Floats:
     """The loss's second derivatives by the slopes of the (patients, columns) `z`, and then the intercepts."""
+    width = z.shape[1]
+    weighted, whole = np.empty(z.shape), np.zeros((width + len(intercepts),) * 2)
+    _fill_by_intercepts(y, z, intercepts, parts, weighted, whole)
+    whole[:width, :width] = weighted.T @ z
+    return whole
+
+
+@kernel
+def _fill_by_intercepts(
+    y: Ints, z: Floats, intercepts: Floats, parts: Floats, weighted: Floats, whole: Floats
+) -> None:
+    """The intercepts' rows and columns of `whole`. `weighted` becomes `z` times the curvature."""
     (patients, width), last = z.shape, len(intercepts)
-    weighted, sizes = np.empty((patients, width)), np.zeros(last + 1)
+    sizes = floats(last + 1)
     # By intercept, with a spare row at each end: the sums for each column, and last for the intercept itself.
-    across = np.zeros((last + 2, width + 1))
+    across = floats(last + 2, width + 1)
     for i in range(patients):
         k, own, curvature = y[i], parts[OWN, i], parts[CURVATURE, i]
         row, lower, upper = z[i], across[k], across[k + 1]
@@ -72,12 +84,6 @@ def ordinal_information(y: Ints, z: Floats, intercepts: Floats, parts: Floats) -
         lower[width] += own
         upper[width] += curvature - own
         sizes[k] += 1
-    whole = np.zeros((width + last, width + last))
-    if width:
-        slopes = np.dot(weighted.T, z)
-        for j in range(width):
-            for c in range(width):
-                whole[j, c] = slopes[j, c]
     for k in range(last):
         c = width + k
         for j in range(width):
@@ -89,4 +95,3 @@ def ordinal_information(y: Ints, z: Floats, intercepts: Floats, parts: Floats) -
             whole[c, c] += stiffness
             whole[c - 1, c - 1] += stiffness
             whole[c, c - 1] = whole[c - 1, c] = -stiffness
-    return whole

@@ -31,6 +31,11 @@ def proximal_paths(
     return np.array(paths)
 
 
+def optimality_violations(beta: Floats, pull: Floats, l1s: Floats) -> Floats:
+    """None is above zero at the minimum. `pull` is minus the gradient of all but the lasso's penalty."""
+    return np.where(beta, np.abs(pull - np.copysign(l1s, beta)), np.abs(pull) - l1s)
+
+
 def _wide_ridge(objective: Objective, z: Floats, penalties: Floats, tolerance: float) -> Floats:
     """A ridge penalty does not mind a rotation, so it takes no more columns than there are patients."""
     axes = np.linalg.qr(z.T)[0]
@@ -62,7 +67,7 @@ class _Descent:
         for _ in range(_MAX_STEPS):
             beta = self._beta
             pull = self._score - l2s * beta
-            violations = np.where(beta, np.abs(pull - l1s * np.sign(beta)), np.abs(pull) - l1s)
+            violations = optimality_violations(beta, pull, l1s)
             if (worst := violations.max()) < self._enough:
                 return beta
             if worst > 0.25 * previous or (violations[~self._covered] > 0).any():

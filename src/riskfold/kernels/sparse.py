@@ -9,6 +9,7 @@ import numpy as np
 
 from riskfold.core.types import Floats, Ints
 from riskfold.kernels.likelihood import CURVATURE, RESIDUAL, Likelihood
+from riskfold.kernels.proximal import optimality_violations
 
 #: Sparse columns pay from so many, if no more than this share of their entries differ from the least.
 _FEWEST_COLUMNS, _MOST_DENSE = 100, 0.15
@@ -63,8 +64,7 @@ class SparseDescent:
         recent = [self._loss + penalty(self.beta)]
         for _ in range(_MAX_STEPS):
             beta, gradient = self.beta, self._gradient
-            pull = gradient - l2s * beta
-            if np.where(beta, np.abs(pull - np.copysign(l1s, beta)), np.abs(pull) - l1s).max() < enough:
+            if optimality_violations(beta, gradient - l2s * beta, l1s).max() < enough:
                 return True
             for _ in range(60):
                 aim = gradient + self._stiffness * beta
