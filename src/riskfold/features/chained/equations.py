@@ -12,6 +12,7 @@ from riskfold.core.types import Floats, Ints
 from riskfold.features.chained.variables import Classes
 from riskfold.kernels.compiling import kernel
 from riskfold.kernels.elementary import exp, log
+from riskfold.kernels.memory import floats
 from riskfold.kernels.newton import PRIOR_SD
 from riskfold.kernels.tracking import Slope, Tracker
 
@@ -128,8 +129,8 @@ def _class_loss(
     """Minus the log likelihood, the (classes, patients) chances, and the scores of the levels and of the
     (working columns, patients) `sums`."""
     (width, patients), count = sums.shape, len(levels)
-    chances, by_level, by_sum = np.empty((count, patients)), np.zeros(count), np.zeros((width, patients))
-    top, total, loss = np.zeros(patients), np.zeros(patients), 0.0
+    chances, by_level, by_sum = floats(count, patients), floats(count), floats(width, patients)
+    top, total, loss = floats(patients), floats(patients), 0.0
     for k in range(count):
         d = max(k - 1, 0) if width > 1 else 0
         for i in range(patients):
