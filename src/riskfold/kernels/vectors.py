@@ -106,12 +106,12 @@ at_least = primitive(lambda b, x, limit: b.select(b.fcmp_ordered("<", x, limit),
 above = primitive(lambda b, x, limit: b.uitofp(b.fcmp_ordered(">", x, limit), x.type))
 
 
-def sum_lanes(builder: Any, x: Any) -> Any:
-    """The instructions of `total`."""
+def sum_lanes(builder: Any, x: Any, add: Any = ir.IRBuilder.fadd) -> Any:
+    """The instructions of `total`, or of its like with another way to `add`."""
     width = x.type.count
     while width := width // 2:
         halves = (ir.VectorType(ir.IntType(32), width)(list(range(k, k + width))) for k in (0, width))
-        x = builder.fadd(*[builder.shuffle_vector(x, x, half) for half in halves])
+        x = add(builder, *[builder.shuffle_vector(x, x, half) for half in halves])
     return builder.extract_element(x, ir.IntType(32)(0))
 
 
@@ -121,6 +121,22 @@ def total(context: Any, batch: Any) -> Any:
     # A sum that starts from a plain zero is typed as a number before it is known to be a batch.
     batch = batch if isinstance(batch, BatchType) else _BATCH
     return batch.dtype(batch), lambda context, builder, _, values: sum_lanes(builder, values[0])
+
+
+@intrinsic
+def highest(context: Any, batch: Any) -> Any:
+    """The greatest of a power of two of lanes."""
+
+    def greater(builder: Any, x: Any, y: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", x, y), x, y)
+
+    return types.float64(_BATCH), lambda context, builder, _, values: sum_lanes(builder, values[0], greater)
+
+
+@intrinsic
+def lane(context: Any, batch: Any, index: Any) -> Any:
+    """One number of a batch."""
+    return batch.dtype(batch, types.intp), lambda context, builder, _, values: builder.extract_element(*values)
 
 
 def _address(context: Any, builder: Any, array: Any, values: Any, batch: BatchType) -> Any:

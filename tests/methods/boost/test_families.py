@@ -7,7 +7,7 @@ import pytest
 from scipy import special
 
 from riskfold.methods.boost.families.beta import start_at
-from riskfold.methods.boost.families.family import evaluate, rows_of
+from riskfold.methods.boost.families.family import BOTH, evaluate, rows_of
 from riskfold.methods.boost.families.interval import start_interval
 from riskfold.methods.boost.families.negative_binomial import start_negative_binomial
 from riskfold.modelfile.distributions import Beta, NegativeBinomial
@@ -20,7 +20,7 @@ def evaluated(family, eta):
     location, scale = np.zeros((2, family.terms(), rows.shape[1]))
     location[0], scale[0] = rows
     result = np.empty((3, rows.shape[1]))
-    evaluate(family, location, scale, True, True, result)
+    evaluate(family, location, scale, BOTH, result, 0, rows.shape[1])
     return result[[2, 0, 1], : eta.shape[1]]
 
 

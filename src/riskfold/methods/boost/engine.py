@@ -1,18 +1,24 @@
 """Non-cyclic boosting (Thomas et al. 2018): each iteration updates the parameter whose best step gains more."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from riskfold.core.errors import FitError
 from riskfold.core.types import Floats, Ints
-from riskfold.kernels.compiling import any_int, inner_kernel, part
-from riskfold.kernels.vectors import aligned_zeros
-from riskfold.methods.boost.families.family import LOSS, Family, evaluate
+from riskfold.kernels.compiling import any_int, inner_kernel, inner_routine
+from riskfold.kernels.vectors import WIDTH, aligned_zeros, load, store
+from riskfold.methods.boost.families.family import BOTH, LOSS, Family, evaluate
 from riskfold.methods.boost.learners import BASIS, Learners
-from riskfold.methods.boost.search import Screening, advance, choose, make_search, screen
+from riskfold.methods.boost.screen import follow
+from riskfold.methods.boost.search import Search, choose, dot, make_search
 
 _MOST_SHORTENINGS = 30
+#: A step is tried on so many rows at a time, which stay in the processor's nearest cache.
+_STRETCH = 512
+#: How far the sums may move before the curvature is measured again, and before it says nothing.
+_STALE, _FARTHEST = 0.04, 0.25
 
 
 class Iterations(NamedTuple):
@@ -32,9 +38,14 @@ class _State(NamedTuple):
     current: Ints
     #: (3, 3, rows): the gradients and the loss as they stand, and for each parameter's trial.
     results: Floats
-    #: Each parameter's best learner, and the most that its step could gain.
+    #: (parameters, rows): the loss's second derivative in each sum, as last measured.
+    curvature: Floats
+    #: For each parameter: no less than the distance that any patient's sums have moved since then.
+    wandered: Floats
+    #: Each parameter's best learner; the most that its step could gain, and could move any patient's sum.
     proposed: Ints
     promise: Floats
+    reach: Floats
 
 
 def boost(
@@ -51,8 +62,10 @@ def boost(
         aligned_zeros(2, 2, family.terms(), rows),
         np.zeros(2, np.int64),
         aligned_zeros(3, 3, rows),
+        aligned_zeros(2, rows),
+        np.full(2, np.inf),
         np.zeros(2, np.int64),
-        np.zeros(2),
+        *np.zeros((2, 2)),
     )
     state.terms[0, 0, 0], state.terms[1, 0, 0] = offsets
     path = Iterations(
@@ -71,109 +84,114 @@ def boost(
 def _iterate(
     family: Family,
     learners: Learners,
-    search: Screening,
+    search: Search,
     state: _State,
     path: Iterations,
     patients: int,
     step: float,
 ) -> bool:
-    terms, current, results, proposed, promise = state
-    now = any_int(0)
-    evaluate(family, terms[0, 0], terms[1, 0], now == 0, now == 0, results[now])
-    path.loss[0] = _sum(results[now, LOSS, : learners.train])
-    path.held_out_loss[0] = _sum(results[now, LOSS, learners.train : patients])
+    terms, current, results, curvature, wandered, proposed, promise, reach = state
+    train, rows, fits = learners.train, results.shape[2], search.fits
+    tried = (train + WIDTH - 1) // WIDTH * WIDTH
+    before, now = any_int(1), any_int(0)
+    evaluate(family, terms[0, 0], terms[1, 0], any_int(BOTH), results[now], now, rows)
+    path.loss[0] = _sum(results[now, LOSS], any_int(0), train)
+    path.held_out_loss[0] = _sum(results[now, LOSS], train, patients)
     for m in range(len(path.learner)):
-        if not screen(learners, search, results[now]):
+        if not follow(learners.screen, results[before], results[now], search.screened, search.moved):
             return False
         for p in range(2):
-            proposed[p], promise[p] = _propose(learners, search, state, now, p, step)
+            proposed[p] = choose(learners, search, p, results[now, p])
+            promise[p], reach[p] = _promise(results[now, p], curvature[p], wandered[p], fits[p], step, train)
         # The more promising step is tried first, which mostly spares the other its trial.
-        moved, length, lowest = -1, 0.0, np.inf
+        moved, taken, lowest = -1, 0.0, np.inf
         for turn in range(2):
             p = turn ^ (promise[1] > promise[0])
-            if path.loss[m] - promise[p] <= lowest:
-                tried, loss = _try_step(
-                    family, learners, search, state, now, p, proposed[p], step, path.loss[m]
-                )
-                if loss < lowest or (loss == lowest and p == 0):
-                    moved, length, lowest, path.learner[m] = p, tried, loss, proposed[p]
+            if path.loss[m] - promise[p] > lowest:
+                continue
+            # A step overshoots if it ends uphill. It is then cut to half of the way to where the loss turns,
+            # judged from the slopes at its two ends, but by no more than a factor of ten at a time.
+            length = step
+            for attempt in range(_MOST_SHORTENINGS):
+                loss, downhill = _try(family, state, now, p, fits[p], length, any_int(0), train)
+                if (downhill >= 0 and loss <= path.loss[m] + 1e-9 * train) or attempt == _MOST_SHORTENINGS - 1:
+                    break
+                at_start = dot(results[now, p], fits[p], train)
+                share = 0.5 * at_start / (at_start - downhill)
+                length *= share if 0.1 < share < 0.5 else 0.1
+            if wandered[p] > _STALE and reach[p] < _FARTHEST:
+                _measure(results[now, p], results[(now + 1 + p) % 3, p], fits[p], length, train, curvature[p])
+                wandered[p] = reach[p]
+            if loss < lowest or (loss == lowest and p == 0):
+                moved, taken, lowest = p, length, loss
         if moved < 0:
             return False
+        _try(family, state, now, moved, fits[moved], taken, tried, patients)
         current[moved] = 1 - current[moved]
-        now = (now + 1 + moved) % 3
-        path.parameter[m], path.loss[m + 1] = moved, lowest
-        path.held_out_loss[m + 1] = _sum(results[now, LOSS, learners.train : patients])
-        for j in range(1 if path.learner[m] < len(learners.lines) else BASIS):
-            path.coefficients[moved, path.learner[m], j] += length * search.chosen[moved, j]
+        wandered[0], wandered[1] = wandered[0] + reach[moved], wandered[1] + reach[moved]
+        before, now, learner = now, (now + 1 + moved) % 3, proposed[moved]
+        path.parameter[m], path.learner[m], path.loss[m + 1] = moved, learner, lowest
+        path.held_out_loss[m + 1] = _sum(results[now, LOSS], train, patients)
+        for j in range(1 if learner < len(learners.lines) else BASIS):
+            path.coefficients[moved, learner, j] += taken * search.chosen[moved, j]
     return True
 
 
-@part
-def _propose(
-    learners: Learners, search: Screening, state: _State, now: int, p: int, step: float
-) -> tuple[int, float]:
-    """Set up parameter p's step h. Returns its learner, and the most by which it could lower the loss.
-
-    A convex loss falls by at most u'h. The bend of a link adds at most the sum of |u| h^2, to second order.
-    """
-    terms, current, results = state[:3]
-    gradient, start, end = results[now, p], terms[p, current[p], 0], terms[p, 1 - current[p], 0]
-    learner = choose(learners, search, p, gradient)
-    advance(learners, learner, search.chosen[p], step, start, end)
-    promise = 0.0
-    for i in range(learners.train):
-        h = end[i] - start[i]
-        promise += h * (gradient[i] + abs(gradient[i]) * h)
-    return learner, promise
-
-
-@part
-def _try_step(
-    family: Family,
-    learners: Learners,
-    search: Screening,
-    state: _State,
-    now: int,
-    p: int,
-    learner: int,
-    length: float,
-    loss_before: float,
+@inner_routine
+def _promise(
+    gradient: Floats, curvature: Floats, wandered: float, fit: Floats, step: float, train: int
 ) -> tuple[float, float]:
-    """Try parameter p's step, and return its length and the training loss after it.
+    """The most by which the step h, or a part of it, could lower the loss; and a bound on |h|.
 
-    A step overshoots if it ends uphill. It is then cut to half of the way to where the loss turns, judged
-    from the slopes at its two ends, but by no more than a factor of ten at a time.
+    To second order the loss falls by u'h less half the sum of w h^2, where w is the curvature. The loss is
+    convex but for the bend of a link, so w is at least -2|u|. Its excess over that changes smoothly with the
+    sums: the measured excess is trusted the less the farther they have moved, and not at all past `_FARTHEST`.
     """
-    terms, current, results = state[:3]
-    start, end = terms[p, current[p], 0], terms[p, 1 - current[p], 0]
+    slope = bend = curve = powers = 0.0
+    for i in range(train):
+        h = step * fit[i]
+        square = h * h
+        slope += h * gradient[i]
+        bend += square * math.fabs(gradient[i])
+        curve += square * curvature[i]
+        powers += (square * square) * (square * square)
+    reach = math.sqrt(math.sqrt(math.sqrt(powers)))
+    trust = 0.95 * (1 - (wandered + reach) / _FARTHEST)
+    least = trust * (curve + 2 * bend) - 2 * bend if trust > 0 else -2 * bend
+    return slope * slope / (2 * least) if least > slope > 0 else slope - least / 2, reach
+
+
+@inner_routine
+def _measure(before: Floats, after: Floats, fit: Floats, length: float, train: int, curvature: Floats) -> None:
+    """The curvature, from the gradients at the ends of a step. A row that hardly moved gets the least."""
+    for i in range(train):
+        h = length * fit[i]
+        curvature[i] = (before[i] - after[i]) / h if math.fabs(h) > 1e-6 else -2 * math.fabs(before[i])
+
+
+@inner_routine
+def _try(
+    family: Family, state: _State, now: int, p: int, fit: Floats, length: float, first: int, stop: int
+) -> tuple[float, float]:
+    """Try a step of parameter p on some rows. Returns their loss after it, and how fast that then falls."""
+    terms, current, trial = state.terms, state.current, state.results[(now + 1 + p) % 3]
+    start, end = terms[p, current[p]], terms[p, 1 - current[p]]
     location, scale = terms[0, current[0] ^ (1 - p)], terms[1, current[1] ^ p]
-    trial = results[(now + 1 + p) % 3]
-    loss = np.inf
-    for attempt in range(_MOST_SHORTENINGS):
-        evaluate(family, location, scale, p == 0, p == 1, trial)
-        loss = _sum(trial[LOSS, : learners.train])
-        downhill = _descent(trial[p, : learners.train], start, end)
-        if (downhill >= 0 and loss <= loss_before + 1e-9 * learners.train) or attempt == _MOST_SHORTENINGS - 1:
-            break
-        at_start = _descent(results[now, p, : learners.train], start, end)
-        share = 0.5 * at_start / (at_start - downhill)
-        length *= share if 0.1 < share < 0.5 else 0.1
-        advance(learners, learner, search.chosen[p], length, start, end)
-    return length, loss
+    gradient, losses, loss, downhill = trial[p], trial[LOSS], 0.0, 0.0
+    for low in range(first, stop, _STRETCH):
+        high = low + _STRETCH if low + _STRETCH < stop else stop
+        for i in range(low, high, WIDTH):
+            store(end, i, load(start, i, WIDTH) + length * load(fit, i, WIDTH))
+        evaluate(family, location, scale, p, trial, low, (high + WIDTH - 1) // WIDTH * WIDTH)
+        for row in range(np.uintp(low), np.uintp(high)):
+            loss += losses[row]
+            downhill += gradient[row] * fit[row]
+    return loss, downhill
 
 
-@part
-def _descent(gradient: Floats, start: Floats, end: Floats) -> float:
-    """How fast the loss falls in the direction from `start` to `end`."""
-    descent = 0.0
-    for i in range(len(gradient)):
-        descent += gradient[i] * (end[i] - start[i])
-    return descent
-
-
-@part
-def _sum(values: Floats) -> float:
+@inner_routine
+def _sum(values: Floats, first: int, stop: int) -> float:
     summed = 0.0
-    for i in range(len(values)):
+    for i in range(np.uintp(first), np.uintp(stop)):
         summed += values[i]
     return summed

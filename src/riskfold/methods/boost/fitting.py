@@ -91,6 +91,10 @@ def _run(
     scores = train.outcome_as(Score).y
     if test is not None:
         z, scores = np.vstack([z, design.matrix(test.sources)]), np.append(scores, test.outcome_as(Score).y)
+    # A likelihood is quickest where neighbours have the same score. The ceiling goes next to the floor.
+    ends_first = np.where(scores == response.bounds[1], -np.inf, scores)
+    order = np.lexsort([ends_first, np.arange(len(z)) >= len(train)])
+    z, scores = z[order], scores[order]
     knots = place_knots(design, train.x) if settings.splines else []
     learners, start = make_learners(z, len(train), knots), settings.starter(scores, len(train), response)
     path = boost(start.family, learners, len(scores), start.offsets, iterations, settings.step)

@@ -5,23 +5,27 @@ the gradient. A line has one projection. With B-splines B, second differences D 
 spline has one for each eigenvector v of Z'Z: v'Z'u sqrt(e + 2 lambda) / (e + lambda), e being the eigenvalue.
 """
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from riskfold.core.types import Floats
-from riskfold.kernels.compiling import inline, inner_kernel, part
+from riskfold.core.types import Floats, Ints
+from riskfold.kernels.compiling import inner_kernel, inner_routine
 from riskfold.kernels.vectors import aligned_zeros, load, store, total
 from riskfold.methods.boost.families.family import row_length
+from riskfold.methods.boost.screen import Screen, empty_screen, enter
 
 PIECES = 21
 BASIS = PIECES + 3
-#: A spline's leading projections, which the screen computes at every iteration.
-HEAD = 4
+#: A spline's leading projections, which the screen follows at every iteration.
+HEAD = 5
 _RIDGE = np.linalg.pinv(np.diff(np.eye(BASIS), 2, axis=0))
+#: A column's rows are pooled if that leaves at most this many pools, and at most half as many as rows.
+_MOST_POOLS = 8192
+#: Rows closer than this never share a pool, so that no addition to a pool waits for the one before.
+_APART = 6
 
 
 class Knots(NamedTuple):
@@ -32,6 +36,19 @@ class Knots(NamedTuple):
     high: float
 
 
+class Splines(NamedTuple):
+    """Rows with one value are pooled. In a column with too many values, each row is a pool by itself."""
+
+    #: (splines,) and (splines, rows): the number of pools, and each row's if they are fewer than the rows.
+    pools: Ints
+    pool: NDArray[np.uint16]
+    #: (splines, rows) and (splines, rows, 4): each pool's piece, and the four B-splines not zero there.
+    piece: NDArray[np.uint8]
+    band: Floats
+    #: (rows,): working space, with a number for each pool.
+    pooled: Floats
+
+
 class Learners(NamedTuple):
     """Learners are numbered as the lines, then the splines. Rows past `train` are held out, or padding."""
 
@@ -39,127 +56,131 @@ class Learners(NamedTuple):
     #: (lines, rows): the intercept and each column, divided by `lengths`, their norms over the training rows.
     lines: Floats
     lengths: Floats
-    #: (splines, rows) and (splines, rows, 4): each row's piece, and the four B-splines that are not zero there.
-    piece: NDArray[np.uint8]
-    band: Floats
+    splines: Splines
     #: (splines, BASIS, BASIS): B'u times the first gives the projections; they, times the second, the fit.
     forward: Floats
     backward: Floats
-    #: In single precision over the training rows: each spline's leading projectors, and then the lines.
-    screen: NDArray[np.float32]
+    #: Of the lines, and then of each spline's leading projectors.
+    screen: Screen
     #: (splines,): the most by which the other projections can move, for a change of norm one in the gradient.
     leak: Floats
 
 
 def make_learners(z: Floats, train: int, knots: Sequence[Knots]) -> Learners:
     """Learners on the complete, centred columns `z`, learned from its first `train` rows."""
-    rows, lines, splines = row_length(len(z)), z.shape[1] + 1, len(knots)
-    learners = Learners(
-        train=train,
-        lines=aligned_zeros(lines, rows),
-        lengths=np.empty(lines),
-        piece=np.zeros((splines, rows), np.uint8),
-        band=aligned_zeros(splines, rows, 4),
-        forward=aligned_zeros(splines, BASIS, BASIS),
-        backward=aligned_zeros(splines, BASIS, BASIS),
-        screen=aligned_zeros(HEAD * (splines - (-lines // HEAD)), row_length(train), dtype=np.float32),
-        leak=np.empty(splines),
+    rows, count = row_length(len(z)), len(knots)
+    lines = aligned_zeros(z.shape[1] + 1, rows)
+    lines[0], lines[1:, : len(z)] = 1.0, z.T
+    pools, pool, piece = (
+        np.empty(count, np.int64),
+        np.empty((count, rows), np.uint16),
+        np.empty((count, rows), np.uint8),
     )
-    learners.lines[0] = 1.0
-    learners.lines[1:, : len(z)] = z.T
-    gram, blocks = np.zeros((splines, BASIS, BASIS)), np.empty((PIECES, 4, 4))
+    splines = Splines(pools, pool, piece, aligned_zeros(count, rows, 4), aligned_zeros(rows))
+    gram, values, weights = np.zeros((count, BASIS, BASIS)), np.empty(rows), np.empty(rows)
+    slots = np.empty((2 ** (2 * min(rows, _MOST_POOLS)).bit_length(), 2), np.int64)
     for s, (column, low, high) in enumerate(knots):
-        _place(learners.lines[1 + column], low, high, learners.piece[s], learners.band[s])
-        _add_gram(learners.piece[s, :train], learners.band[s], blocks, gram[s])
-    values, vectors = np.linalg.eigh(_RIDGE.T @ gram @ _RIDGE)
-    _scale_splines(learners, np.maximum(values, 0.0), _RIDGE @ vectors)
-    _scale_lines(learners)
-    return learners
+        pools[s] = _pool(lines[1 + column], train, slots, pool[s], values, weights)
+        _place(values[: pools[s]], weights, low, high, piece[s], splines.band[s], gram[s])
+    # A column that is constant in training has only rounding left in it, and must never be chosen.
+    squares = np.einsum("ij,ij->i", lines[:, :train], lines[:, :train])
+    lengths = np.where(squares > 1e-12, np.sqrt(squares), np.inf)
+    lines /= lengths[:, None]
+
+    eigenvalues, vectors = np.linalg.eigh(_RIDGE.T @ gram @ _RIDGE)
+    e, penalties = np.maximum(eigenvalues[:, ::-1], 0.0), np.empty((count, 1))
+    _find_penalties(e, penalties)
+    root, vectors = np.sqrt(e + 2 * penalties), _RIDGE @ vectors[:, :, ::-1]
+    factor, (forward, backward) = root / (e + penalties), aligned_zeros(2, count, BASIS, BASIS)
+    forward[:, :, :-2], backward[:, :-2] = vectors * factor[:, None], (vectors / root[:, None]).swapaxes(1, 2)
+    screen = empty_screen(len(lines) + HEAD * count, train)
+    _fill_screen(screen, lines, splines, forward[:, :, :HEAD].swapaxes(1, 2).copy(), values)
+    return Learners(
+        train, lines, lengths, splines, forward, backward, screen, np.sqrt(e[:, HEAD]) * factor[:, HEAD]
+    )
 
 
-@inline
-def spline_at(coefficients: Floats, piece: NDArray[np.uint8], band: Floats, row: int) -> float:
-    return total(load(coefficients, piece[row], 4) * load(band, 4 * row, 4))
+@inner_routine
+def spline_values(splines: Splines, s: int, coefficients: Floats, values: Floats) -> None:
+    """Set `values`, on all rows, to spline s with these B-spline coefficients."""
+    pools, pool, piece, band = splines.pools[s], splines.pool[s], splines.piece[s], splines.band[s]
+    pooled = splines.pooled if pools < len(values) else values
+    for k in range(pools):
+        pooled[k] = total(load(coefficients, piece[k], 4) * load(band, 4 * k, 4))
+    if pools < len(values):
+        for i in range(len(values)):
+            values[i] = pooled[pool[i]]
 
 
 @inner_kernel
-def _place(x: Floats, low: float, high: float, piece: NDArray[np.uint8], band: Floats) -> None:
-    """The uniform cubic B-splines at each x, continued along their tangents outside the range."""
+def _pool(x: Floats, train: int, slots: Ints, pool: NDArray[np.uint16], values: Floats, weights: Floats) -> int:
+    """Give each pool its value and its number of training rows, and return the number of pools.
+
+    `slots` is a hash table, of pools and of the last row that each took.
+    """
+    mask, pools = len(slots) - 1, 0
+    for slot in range(len(slots)):
+        slots[slot, 0] = -1
+    for i in range(len(x)):
+        slot = np.int64(x[i] * 1e9) * 2654435761 >> 20 & mask
+        while slots[slot, 0] >= 0 and (values[slots[slot, 0]] != x[i] or slots[slot, 1] > i - _APART):
+            slot = slot + 1 & mask
+        if slots[slot, 0] < 0:
+            slots[slot, 0], values[pools], weights[pools] = pools, x[i], 0.0
+            pools += 1
+        if 2 * pools > len(x) or pools > _MOST_POOLS:
+            for row in range(len(x)):
+                values[row], weights[row] = x[row], row < train
+            return len(x)
+        pool[i], slots[slot, 1] = slots[slot, 0], i
+        weights[pool[i]] += i < train
+    return pools
+
+
+@inner_kernel
+def _place(
+    x: Floats, weights: Floats, low: float, high: float, piece: NDArray[np.uint8], band: Floats, gram: Floats
+) -> None:
+    """The uniform cubic B-splines at each x, continued along their tangents outside the range; and B'WB."""
     for i in range(len(x)):
         position = (x[i] - low) * (PIECES / (high - low))
-        inside = min(max(position, 0.0), float(PIECES))
-        start = min(np.floor(inside), PIECES - 1.0)
+        inside = 0.0 if position < 0 else float(PIECES) if position > PIECES else position
+        start = int(inside) - (inside == PIECES)
         t, beyond = inside - start, position - inside
         r = 1.0 - t
-        piece[i] = np.int32(start)
+        piece[i] = start
         band[i, 0] = r * r * (r / 6 - beyond / 2)
         band[i, 1] = t * t * (t / 2 - 1) + 2 / 3 + beyond * t * (1.5 * t - 2)
         band[i, 2] = r * r * (r / 2 - 1) + 2 / 3 - beyond * r * (1.5 * r - 2)
         band[i, 3] = t * t * (t / 6 + beyond / 2)
+    for i in range(len(x)):
+        for j in range(4):
+            at = (BASIS + 1) * np.int64(piece[i]) + BASIS * j
+            store(gram, at, load(gram, at, 4) + weights[i] * band[i, j] * load(band, 4 * i, 4))
 
 
 @inner_kernel
-def _add_gram(piece: NDArray[np.uint8], band: Floats, blocks: Floats, gram: Floats) -> None:
-    """Add B'B to `gram`, by way of a 4 x 4 block for each piece."""
-    blocks.fill(0.0)
-    for i in range(len(piece)):
-        values = load(band, 4 * i, 4)
-        for j in range(4):
-            at = 16 * np.int64(piece[i]) + 4 * j
-            store(blocks, at, load(blocks, at, 4) + band[i, j] * values)
-    for k in range(PIECES):
-        for j in range(4):
-            corner = BASIS * (k + j) + k
-            store(gram, corner, load(gram, corner, 4) + load(blocks, 16 * k + 4 * j, 4))
-
-
-@part
-def _penalty(values: Floats) -> float:
+def _find_penalties(eigenvalues: Floats, penalties: Floats) -> None:
     """The lambda at which trace(2S - S'S) is one. The trace is concave in 1 / lambda, so Newton is safe."""
-    inverse = 0.0
-    for _ in range(60):
-        freedom, slope = 0.0, 0.0
-        for e in values:
-            left = 1.0 / (1.0 + e * inverse)
-            freedom += 1.0 - left * left
-            slope += 2.0 * e * left * left * left
-        inverse += (1.0 - freedom) / slope
-        if freedom > 1.0 - 1e-10:
-            break
-    return 1.0 / inverse
+    for s in range(len(eigenvalues)):
+        inverse = 0.0
+        for _ in range(60):
+            freedom, slope = 0.0, 0.0
+            for c in range(BASIS - 2):
+                left = 1.0 / (1.0 + eigenvalues[s, c] * inverse)
+                freedom += 1.0 - left * left
+                slope += 2.0 * eigenvalues[s, c] * left * left * left
+            inverse += (1.0 - freedom) / slope
+            if freedom > 1.0 - 1e-10:
+                break
+        penalties[s, 0] = 1.0 / inverse
 
 
 @inner_kernel
-def _scale_splines(learners: Learners, values: Floats, vectors: Floats) -> None:
-    """Fill in the splines' maps from rising eigenvalues, and eigenvectors given as B-spline coefficients."""
-    for s in range(len(values)):
-        penalty = _penalty(values[s])
-        piece, band = learners.piece[s], learners.band[s]
-        for c in range(BASIS - 2):
-            e = values[s, BASIS - 3 - c]
-            root = math.sqrt(e + 2 * penalty)
-            for j in range(BASIS):
-                learners.forward[s, j, c] = vectors[s, j, BASIS - 3 - c] * root / (e + penalty)
-                learners.backward[s, c, j] = vectors[s, j, BASIS - 3 - c] / root
-            if c == HEAD:
-                learners.leak[s] = math.sqrt(e) * root / (e + penalty)
-            if c < HEAD:
-                coefficients, projector = learners.backward[s, c], learners.screen[HEAD * s + c]
-                for i in range(learners.train):
-                    projector[i] = spline_at(coefficients, piece, band, i) * (root * root / (e + penalty))
-
-
-@inner_kernel
-def _scale_lines(learners: Learners) -> None:
-    for j in range(len(learners.lines)):
-        line, projector = learners.lines[j], learners.screen[HEAD * len(learners.leak) + j]
-        squares = 0.0
-        for i in range(learners.train):
-            squares += line[i] * line[i]
-        # A column that is constant in training has only rounding left in it, and must never be chosen.
-        learners.lengths[j] = math.sqrt(squares) if squares > 1e-12 else math.inf
-        factor = 1.0 / learners.lengths[j]
-        for i in range(len(line)):
-            line[i] *= factor
-        for i in range(learners.train):
-            projector[i] = line[i]
+def _fill_screen(screen: Screen, lines: Floats, splines: Splines, heads: Floats, values: Floats) -> None:
+    for j in range(len(lines)):
+        enter(screen, j, lines[j])
+    for s in range(len(heads)):
+        for c in range(HEAD):
+            spline_values(splines, s, heads[s, c], values)
+            enter(screen, len(lines) + HEAD * s + c, values)

@@ -9,38 +9,43 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riskfold.core.types import Floats
-from riskfold.kernels.compiling import inline, inner_kernel, part
+from riskfold.kernels.compiling import inline, inner_kernel, inner_routine
 from riskfold.kernels.elementary import exp, log
-from riskfold.kernels.vectors import aligned_zeros
+from riskfold.kernels.linking import linked
+from riskfold.kernels.vectors import WIDTH, Batch, aligned_zeros, at_least, at_most, load, store, zeros
 from riskfold.methods.boost.families.family import LOCATION, LOSS, SCALE, Start, rows_of
-from riskfold.methods.boost.families.gamma import gamma_parts, shifted_log
+from riskfold.methods.boost.families.gamma import gamma_parts
 from riskfold.modelfile.distributions import LOGIT_LIMIT, Distribution
 
-#: The rows of the location's terms, and of the scale's.
-MU = 1
-PHI, PHI_SLOPE, PHI_GAMMA, PHI_PRODUCT, PHI_DIGAMMA = range(1, 6)
+#: The rows of the location's terms, and of the scale's: 1 / sigma - 1, and the parts of phi's gamma function.
+_MU = 1
+_ODDS, _GAMMA, _INVERSE, _DIGAMMA = range(1, 5)
 
 
 class BetaDensity(NamedTuple):
     #: ln y and ln(1 - y).
     logs: Floats
-    #: Two rows of working space.
-    work: Floats
+    #: Working space for `finish`.
+    factors: Floats
 
     @staticmethod
     def terms() -> int:
-        return 6
+        return 5
 
     @staticmethod
     def kernel() -> Any:
-        return evaluate_density
+        return _evaluate
+
+
+def offsets_at(y: Floats) -> tuple[float, float]:
+    """Start from the mean of y and sigma = 0.5, as gamboostLSS does."""
+    mean = y.mean()
+    return math.log(mean / (1 - mean)), 0.0
 
 
 def start_at(y: Floats, train: int) -> Start:
-    """Start from the mean of y and sigma = 0.5, as gamboostLSS does."""
-    mean = y[:train].mean()
     logs = rows_of(np.log(y), np.log1p(-y))
-    return Start(BetaDensity(logs, aligned_zeros(*logs.shape)), (math.log(mean / (1 - mean)), 0.0))
+    return Start(BetaDensity(logs, aligned_zeros(logs.shape[1])), offsets_at(y[:train]))
 
 
 def start_midpoint(scores: Floats, train: int, response: Distribution) -> Start:
@@ -59,57 +64,75 @@ def start_continuous(scores: Floats, train: int, response: Distribution) -> Star
 
 
 @inline
-def _odds_against(eta: float) -> float:
-    return exp(-min(max(eta, -LOGIT_LIMIT), LOGIT_LIMIT))
+def _odds_against(eta: Batch) -> Batch:
+    return exp(-at_most(at_least(eta, -LOGIT_LIMIT), LOGIT_LIMIT))
 
 
-@part
-def renew(location: Floats, scale: Floats, new_location: bool, new_scale: bool) -> None:
-    if new_location:
-        for i in range(location.shape[1]):
-            location[MU, i] = 1.0 / (1.0 + _odds_against(location[0, i]))
-    if new_scale:
-        for i in range(scale.shape[1]):
-            t = _odds_against(scale[0, i])
-            scale[PHI, i], scale[PHI_SLOPE, i] = t * (2.0 + t), -2.0 * t * (1.0 + t)
-        for i in range(scale.shape[1]):
-            scale[PHI_GAMMA, i] = shifted_log(scale[PHI, i])
-        for i in range(scale.shape[1]):
-            parts = gamma_parts(scale[PHI, i], scale[PHI_GAMMA, i])
-            scale[PHI_GAMMA, i], scale[PHI_PRODUCT, i], scale[PHI_DIGAMMA, i] = parts
+@inner_routine
+def renew(location: Floats, scale: Floats, new: int, first: int, stop: int) -> None:
+    rows = location.shape[1]
+    if new != SCALE:
+        for i in range(first, stop, WIDTH):
+            store(location, _MU * rows + i, 1.0 / (1.0 + _odds_against(load(location, i, WIDTH))))
+    if new != LOCATION:
+        for i in range(first, stop, WIDTH):
+            store(scale, _ODDS * rows + i, _odds_against(load(scale, i, WIDTH)))
+        for i in range(first, stop, WIDTH):
+            odds = load(scale, _ODDS * rows + i, WIDTH)
+            gamma, ratio, digamma = gamma_parts(odds * (2.0 + odds))
+            store(scale, _GAMMA * rows + i, gamma)
+            store(scale, _INVERSE * rows + i, 1.0 / ratio)
+            store(scale, _DIGAMMA * rows + i, digamma)
 
 
-@part
-def density(logs: Floats, work: Floats, location: Floats, scale: Floats, result: Floats) -> None:
-    """The loss and its negative gradients at the ln y and ln(1 - y) in `logs`."""
+@inline
+def shapes(location: Floats, scale: Floats, i: int) -> tuple[Batch, Batch]:
+    """a and b, for the batch that starts at row i."""
+    rows = location.shape[1]
+    mu, odds = load(location, _MU * rows + i, WIDTH), load(scale, _ODDS * rows + i, WIDTH)
+    phi = odds * (2.0 + odds)
+    return mu * phi, (1.0 - mu) * phi
+
+
+@inner_routine
+def finish(location: Floats, scale: Floats, result: Floats, factors: Floats, first: int, stop: int) -> None:
+    """Turn a row's ln y, ln(1 - y) and H, which `result` brings, into its gradients and its loss.
+
+    The loss is H + ln B(a, b) + ln F. `factors` brings each F, from row `first` on, and is used up.
+    """
+    rows = location.shape[1]
     # Short loops run faster than one long one, as the processor overlaps more patients.
-    rows = result.shape[1]
-    for i in range(rows):
-        work[0, i] = shifted_log(location[MU, i] * scale[PHI, i])
-    for i in range(rows):
-        work[1, i] = shifted_log((1.0 - location[MU, i]) * scale[PHI, i])
-    for i in range(rows):
-        a = location[MU, i] * scale[PHI, i]
-        gamma, product, digamma = gamma_parts(a, work[0, i])
-        result[LOSS, i] = gamma - (a - 1.0) * logs[0, i] - scale[PHI_GAMMA, i]
-        result[LOCATION, i] = logs[0, i] - digamma
-        work[0, i] = product / scale[PHI_PRODUCT, i]
-    for i in range(rows):
-        mu = location[MU, i]
-        b = (1.0 - mu) * scale[PHI, i]
-        gamma, product, digamma = gamma_parts(b, work[1, i])
-        above, below = result[LOCATION, i], logs[1, i] - digamma
-        result[LOSS, i] += gamma - (b - 1.0) * logs[1, i]
-        result[LOCATION, i] = mu * b * (above - below)
-        result[SCALE, i] = scale[PHI_SLOPE, i] * (below + mu * (above - below) + scale[PHI_DIGAMMA, i])
-        work[0, i] *= product
-    for i in range(rows):
-        result[LOSS, i] -= log(work[0, i])
+    for side in range(2):
+        for i in range(first, stop, WIDTH):
+            a, b = shapes(location, scale, i)
+            gamma, ratio, digamma = gamma_parts(b if side else a)
+            store(result, side * rows + i, load(result, side * rows + i, WIDTH) - digamma)
+            store(result, LOSS * rows + i, load(result, LOSS * rows + i, WIDTH) + gamma)
+            store(factors, i - first, load(factors, i - first, WIDTH) * ratio)
+    for i in range(first, stop, WIDTH):
+        mu, odds = load(location, _MU * rows + i, WIDTH), load(scale, _ODDS * rows + i, WIDTH)
+        below = load(result, rows + i, WIDTH)
+        gap = mu * (load(result, i, WIDTH) - below)
+        in_phi = below + gap + load(scale, _DIGAMMA * rows + i, WIDTH)
+        store(result, LOCATION * rows + i, shapes(location, scale, i)[1] * gap)
+        store(result, SCALE * rows + i, -2.0 * odds * (1.0 + odds) * in_phi)
+        loss = load(result, LOSS * rows + i, WIDTH) - load(scale, _GAMMA * rows + i, WIDTH)
+        factor = load(factors, i - first, WIDTH) * load(scale, _INVERSE * rows + i, WIDTH)
+        store(result, LOSS * rows + i, loss + log(factor))
 
 
+@linked
 @inner_kernel
-def evaluate_density(
-    family: BetaDensity, location: Floats, scale: Floats, new_location: bool, new_scale: bool, result: Floats
+def _evaluate(
+    family: BetaDensity, location: Floats, scale: Floats, new: int, result: Floats, first: int, stop: int
 ) -> None:
-    renew(location, scale, new_location, new_scale)
-    density(family.logs, family.work, location, scale, result)
+    renew(location, scale, new, first, stop)
+    (logs, factors), rows = family, result.shape[1]
+    for i in range(first, stop, WIDTH):
+        a, b = shapes(location, scale, i)
+        log_y, log_rest = load(logs, i, WIDTH), load(logs, rows + i, WIDTH)
+        store(result, i, log_y)
+        store(result, rows + i, log_rest)
+        store(result, LOSS * rows + i, (1.0 - a) * log_y + (1.0 - b) * log_rest)
+        store(factors, i - first, zeros(factors, WIDTH) + 1.0)
+    finish(location, scale, result, factors, first, stop)

@@ -1,58 +1,109 @@
-"""The cells of a beta that one set of nodes cannot integrate: those at the ends, and those of a narrow beta.
+"""A beta's mass in one cell of (0, 1), in three ways.
 
-Each answer is the mean of ln y, the mean of ln(1 - y), and the log of M, the integral of y^(a-1) (1-y)^(b-1).
+M is the integral of y^(a-1) (1-y)^(b-1) over the cell. Each way also gives the means of ln y and ln(1 - y).
+In t = logit y the integrand is y^a (1-y)^b, which is smooth and log-concave, so quadrature works in t.
 """
 
 import math
 
+import numpy as np
+
 from riskfold.core.types import Floats
-from riskfold.kernels.compiling import inner_kernel
-from riskfold.kernels.elementary import exp, log
+from riskfold.kernels.compiling import helper, inline, inner_routine
 from riskfold.kernels.quadrature import legendre
-from riskfold.kernels.vectors import WIDTH, load, store, total, zeros
+from riskfold.kernels.vectors import WIDTH, Batch, at_least, highest, load, zeros
 
-NODES, WEIGHTS = legendre(8)
+#: Gauss-Legendre rules of 5, 6, 7 and 8 nodes, end to end. Each is good to 4e-9 up to its roughness.
+_FEWEST = 5
+RULES, _SHARES = np.hstack([legendre(count) for count in range(_FEWEST, 9)])
+_ROUGHNESS = (1.9, 4.2, 6.5)
+_NODES, _WEIGHTS = legendre(8)
+
+#: With this as its unit, Taylor's series for e^(x / 32) ends on a sixth power that has no factor.
+_UNIT = 32 * 720 ** (1 / 6)
+_TAYLOR = tuple((_UNIT / 32) ** k / math.factorial(k) for k in range(6))
+#: The weights join the exponent, times five so that they add little to it.
+_LOG_SHARES = np.log(5 * _SHARES) / _UNIT
 
 
-@inner_kernel
-def sum_end_series(series: Floats, count: int, x: float) -> None:
-    """The cell (0, x), for x <= 1/2. The first two of the three padded rows bring a and b; all get the answers.
+@inline
+def roughness(nodes: Floats, at: int, a: Batch, b: Batch) -> Batch:
+    """How steep and how curved a ln y + b ln(1 - y) is across some cells.
 
-    M = x^a (1-x)^b S / a, where S has the terms t[0] = 1 and t[n+1] = t[n] x (a + b + n) / (a + 1 + n)
-    (DLMF 8.17.8). The two means are the derivatives of ln M in a and in b.
+    From `at` on, `nodes` holds a batch of ln y and one of ln(1 - y) for each of `RULES`, less their values at
+    the middle.
     """
-    log_x, log_rest, row = log(x), log(1.0 - x), series.shape[1]
-    for start in range(0, count, WIDTH):
-        a, b = load(series, start, WIDTH), load(series, row + start, WIDTH)
-        term_a = term_b = sum_a = sum_b = zeros(series, WIDTH)
-        term = summed = term_a + 1.0
-        for n in range(1000):
-            inverse = 1.0 / (a + (n + 1.0))
-            ratio = (a + b + n) * x * inverse
-            term_a = term_a * ratio + term * inverse * (x - ratio)
-            term_b = term_b * ratio + term * inverse * x
-            term = term * ratio
-            summed, sum_a, sum_b = summed + term, sum_a + term_a, sum_b + term_b
-            if n % 4 == 3 and total((term + term_b) / summed) < 1e-13:
-                break
-        store(series, start, log_x - 1.0 / a + sum_a / summed)
-        store(series, row + start, log_rest + sum_b / summed)
-        store(series, 2 * row + start, log(summed / a) + a * log_x + b * log_rest)
+    low, high = at + 2 * WIDTH * (len(RULES) - 8), at + 2 * WIDTH * (len(RULES) - 1)
+    first = a * load(nodes, low, WIDTH) + b * load(nodes, low + WIDTH, WIDTH)
+    last = a * load(nodes, high, WIDTH) + b * load(nodes, high + WIDTH, WIDTH)
+    # A wide cell counts as rough whatever the beta, since ln y itself bends across it.
+    width = load(nodes, high, WIDTH) - load(nodes, high + WIDTH, WIDTH)
+    return at_least(at_least(first - last, last - first) - 6.0 * (first + last), 5.0 * width)
 
 
-@inner_kernel
+@inline
+def by_nodes(nodes: Floats, at: int, a: Batch, b: Batch, roughest: float) -> tuple[Batch, Batch, Batch]:
+    """The two means, less their values at the middle, and y^a (1-y)^b there over its mean."""
+    rule = (roughest > _ROUGHNESS[0]) + (roughest > _ROUGHNESS[1]) + (roughest > _ROUGHNESS[2])
+    first = _FEWEST * rule + rule * (rule - 1) // 2
+    # The exponent is small, so a 32nd of it needs only a short series, which is then squared five times.
+    a, b = a * (1 / _UNIT), b * (1 / _UNIT)
+    mass = sum_y = sum_rest = zeros(nodes, WIDTH)
+    for k in range(first, first + _FEWEST + rule):
+        to_y, to_rest = load(nodes, at + 2 * WIDTH * k, WIDTH), load(nodes, at + 2 * WIDTH * k + WIDTH, WIDTH)
+        x = a * to_y + (b * to_rest + _LOG_SHARES[np.uintp(k)])
+        piece = _TAYLOR[3] + x * (_TAYLOR[4] + x * (_TAYLOR[5] + x))
+        piece = 1.0 + x * (_TAYLOR[1] + x * (_TAYLOR[2] + x * piece))
+        for _ in range(5):
+            piece *= piece
+        mass, sum_y, sum_rest = mass + piece, sum_y + piece * to_y, sum_rest + piece * to_rest
+    inverse = 1.0 / mass
+    return sum_y * inverse, sum_rest * inverse, 5.0 * inverse
+
+
+@inline
+def by_series(a: Batch, b: Batch, x: float) -> tuple[Batch, Batch, Batch]:
+    """For the cell (0, x), x <= 1/2: the two means, less their values at x, and x^a (1-x)^b over M.
+
+    That is a / S, where S has the terms t[0] = 1 and t[n+1] = t[n] x (a + b + n) / (a + 1 + n) (DLMF 8.17.8).
+    Below x = 1/2, Pfaff's form is quicker: a (1-x) / S, with (b - 1 - n) x / (1 - x) above the line. The two
+    means are the derivatives of ln M in a and in b.
+    """
+    half = x == 0.5
+    unit = x if half else x / (1.0 - x)
+    above, below, rise = (b + a if half else b - 1.0) * unit, a + 1.0, unit if half else -unit
+    # A term's derivative in b is `unit` times `by_b`. The a below the line takes `by_a` from that in a.
+    by_a = by_b = sum_a = sum_b = 0.0 * a
+    term = summed = by_b + 1.0
+    for _ in range(400):
+        for _ in range(3):
+            inverse = 1.0 / below
+            ratio = above * inverse
+            by_b = by_b * ratio + term * inverse
+            term *= ratio
+            by_a = by_a * ratio + term * inverse
+            summed, sum_a, sum_b = summed + term, sum_a + by_a, sum_b + by_b
+            above, below = above + rise, below + 1.0
+        if not highest(term * term + by_b * by_b * unit * unit - 1e-18 * summed * summed) > 0:
+            break
+    inverse = 1.0 / (summed * a)
+    rest = unit * sum_b * a * inverse
+    return (rest if half else 0.0 * a) - (summed + sum_a * a) * inverse, rest, a * a * inverse * (x / unit)
+
+
+@helper
 def _logs_at(t: float) -> tuple[float, float]:
     """ln y and ln(1 - y) where logit y = t."""
-    shared = math.log1p(exp(-abs(t)))
+    shared = math.log1p(math.exp(-abs(t)))
     return min(t, 0.0) - shared, min(-t, 0.0) - shared
 
 
-@inner_kernel
-def integrate_cell(a: float, b: float, cell: float, cells: int) -> tuple[float, float, float]:
-    """Any cell, for any a and b.
+@inner_routine
+def in_parts(a: float, b: float, cell: float, cells: int) -> tuple[float, float, float]:
+    """The two means and ln M, for any cell and any a and b.
 
-    In t = logit y the integrand is y^a (1-y)^b, which is log-concave. So the quadrature walks away from its
-    highest point, in parts as long as the slope and the curvature allow, until nothing is left to add.
+    The quadrature walks away from the integrand's highest point, in parts as long as the slope and the
+    curvature allow, until nothing is left to add.
     """
     low = math.log(cell / (cells - cell)) if cell > 0 else -math.inf
     high = math.log((cell + 1) / (cells - cell - 1)) if cell < cells - 1 else math.inf
@@ -66,13 +117,13 @@ def integrate_cell(a: float, b: float, cell: float, cells: int) -> tuple[float, 
             log_y, log_rest = _logs_at(peak + direction * walked)
             if not a * (log_y - peak_y) + b * (log_rest - peak_rest) > -30.0:
                 break
-            y, rest = exp(log_y), exp(log_rest)
+            y, rest = math.exp(log_y), math.exp(log_rest)
             steepness = abs(a * rest - b * y) / 6.0 + math.sqrt((a + b) * y * rest) / 2.0
             length = min(1.0 / steepness, 1.0 + 0.3 * walked)
-            for k in range(len(NODES)):
+            for k in range(len(_NODES)):
                 part = min(length, room - walked)
-                log_y, log_rest = _logs_at(peak + direction * (walked + part * NODES[k]))
-                piece = part * WEIGHTS[k] * exp(a * (log_y - peak_y) + b * (log_rest - peak_rest))
+                log_y, log_rest = _logs_at(peak + direction * (walked + part * _NODES[k]))
+                piece = part * _WEIGHTS[k] * math.exp(a * (log_y - peak_y) + b * (log_rest - peak_rest))
                 mass, sum_y, sum_rest = mass + piece, sum_y + piece * log_y, sum_rest + piece * log_rest
             walked += length
     return sum_y / mass, sum_rest / mass, math.log(mass) + a * peak_y + b * peak_rest

@@ -6,11 +6,13 @@ import numpy as np
 from numba.extending import overload
 
 from riskfold.core.types import Floats
-from riskfold.kernels.vectors import aligned_zeros
+from riskfold.kernels.vectors import WIDTH, aligned_zeros
 from riskfold.modelfile.distributions import Distribution
 
 #: The rows of a result: the negative gradients of the loss in the two sums, and the loss.
 LOCATION, SCALE, LOSS = 0, 1, 2
+#: In place of one of the first two, where both sums are new.
+BOTH = 2
 
 
 class Family(Protocol):
@@ -40,14 +42,14 @@ class Starter(Protocol):
 
 
 def evaluate(
-    family: Family, location: Floats, scale: Floats, new_location: bool, new_scale: bool, result: Floats
+    family: Family, location: Floats, scale: Floats, new: int, result: Floats, first: int, stop: int
 ) -> None:
-    """Fill `result` with each row's negative gradients and negative log-likelihood.
+    """Fill `result` with the negative gradients and negative log-likelihood of the rows `first` to `stop`.
 
-    `location` and `scale` hold a parameter's sum in their first row. In the others a family keeps terms that
-    depend on that sum alone, and renews them when told that it is new.
+    Both are multiples of `WIDTH`. `location` and `scale` hold a parameter's sum in their first row. In the
+    others a family keeps terms that depend on that sum alone, and renews those of the parameter that is `new`.
     """
-    family.kernel()(family, location, scale, new_location, new_scale, result)
+    family.kernel()(family, location, scale, new, result, first, stop)
 
 
 @overload(evaluate, jit_options={"_nrt": False, "forceinline": True}, strict=False)
@@ -57,8 +59,8 @@ def _compile_for(family: Any, *arguments: Any) -> Any:
 
 
 def row_length(patients: int) -> int:
-    """The length of a kernel's rows: enough whole vectors that its loops have no remainder."""
-    return -(-patients // 32) * 32
+    """The length of a kernel's rows: enough whole batches that its loops have no remainder."""
+    return -(-patients // WIDTH) * WIDTH
 
 
 def rows_of(*values: Floats) -> Floats:

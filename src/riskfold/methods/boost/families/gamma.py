@@ -1,35 +1,35 @@
-"""The log-gamma and digamma functions together, without branches, so that loops over them vectorise."""
+"""The log-gamma and digamma functions together, for a batch, by Lanczos's approximation.
+
+Gamma(x) = z^(x - 1/2) e^-z P(x) / Q(x), with z = x + g - 1/2 and Q(x) = x (x + 1) ... (x + 4). P has degree
+five, and makes this exact at x = 1, ..., 6. Elsewhere the error is about 1e-11.
+"""
+
+import math
+
+import numpy as np
 
 from riskfold.kernels.compiling import inline
 from riskfold.kernels.elementary import log
+from riskfold.kernels.vectors import Batch
+
+_G = 5.5802
+_X = np.arange(1.0, 7.0)
+_Z = _X + _G - 0.5
+_P = np.linalg.solve(
+    np.vander(_X, increasing=True), [math.gamma(x + 5) for x in _X] * np.exp(_Z) / _Z ** (_X - 0.5)
+)
 
 
 @inline
-def shifted_log(x: float) -> float:
-    """What `gamma_parts` needs besides x. Computed in a loop of its own, it keeps both loops short and fast."""
-    return log(x + 6.0)
-
-
-@inline
-def gamma_parts(x: float, log_z: float) -> tuple[float, float, float]:
-    """(G, P, psi(x)) for x > 0, where ln Gamma(x) = G - ln P; several P can then share one logarithm.
-
-    G is Stirling's series at x + 6, and P = x (x + 1) ... (x + 5). The error is about 1e-12.
-    """
-    t = x * (x + 5.0)
-    product = t * (t * (t + 10.0) + 24.0)
-    derivative = (2.0 * x + 5.0) * (t * (3.0 * t + 20.0) + 24.0)
-    z = x + 6.0
-    inverse = 1.0 / (z * product)
-    r = inverse * product
-    q = r * r
-    q2 = q * q
-    stirling = (1 / 12 - q * (1 / 360)) + q2 * (
-        (1 / 1260 - q * (1 / 1680)) + q2 * (1 / 1188 - q * (691 / 360360))
-    )
-    digamma = (1 / 12 - q * (1 / 120)) + q2 * ((1 / 252 - q * (1 / 240)) + q2 * (1 / 132 - q * (691 / 32760)))
-    return (
-        (x + 5.5) * log_z - (x + 5.081061466795327) + r * stirling,
-        product,
-        log_z - r * (0.5 + r * digamma) - derivative * z * inverse,
-    )
+def gamma_parts(x: Batch) -> tuple[Batch, Batch, Batch]:
+    """(G, R, psi(x)) for x > 0, where ln Gamma(x) = G + ln R; several R can then share one logarithm."""
+    z = x + (_G - 0.5)
+    log_z = log(z)
+    p = _P[0] + x * (_P[1] + x * (_P[2] + x * (_P[3] + x * (_P[4] + x * _P[5]))))
+    p_slope = _P[1] + x * (2 * _P[2] + x * (3 * _P[3] + x * (4 * _P[4] + x * (5 * _P[5]))))
+    t = x * (x + 4.0)
+    q, q_slope = t * (t + 3.0) * (x + 2.0), 24.0 + t * (25.0 + 5.0 * t)
+    pq = p * q
+    inverse = 1.0 / (z * pq)
+    digamma = log_z + (z * (p_slope * q - p * q_slope) - _G * pq) * inverse
+    return (x - 0.5) * log_z - z, p * p * (z * inverse), digamma

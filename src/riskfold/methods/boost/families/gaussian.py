@@ -10,6 +10,8 @@ from riskfold.core.errors import FitError
 from riskfold.core.types import Floats
 from riskfold.kernels.compiling import inner_kernel
 from riskfold.kernels.elementary import exp
+from riskfold.kernels.linking import linked
+from riskfold.kernels.vectors import WIDTH, at_least, load, store
 from riskfold.methods.boost.families.family import LOCATION, LOSS, SCALE, Start, rows_of
 from riskfold.modelfile.distributions import Distribution
 
@@ -39,17 +41,18 @@ def start_gaussian(scores: Floats, train: int, response: Distribution) -> Start:
     return Start(family, (scores[:train].mean() / sd, 0.0), sd)
 
 
+@linked
 @inner_kernel
 def _evaluate(
-    family: Gaussian, location: Floats, scale: Floats, new_location: bool, new_scale: bool, result: Floats
+    family: Gaussian, location: Floats, scale: Floats, new: int, result: Floats, first: int, stop: int
 ) -> None:
-    if new_scale:
-        for i in range(len(family.y)):
-            scale[1, i] = exp(-2.0 * max(scale[0, i], _LEAST_SCALE))
-    for i in range(len(family.y)):
-        residual, precision = family.y[i] - location[0, i], scale[1, i]
-        result[LOCATION, i] = residual * precision
-        result[SCALE, i] = residual * residual * precision - 1.0
-        result[LOSS, i] = (
-            family.constant + max(scale[0, i], _LEAST_SCALE) + 0.5 * residual * residual * precision
-        )
+    rows = result.shape[1]
+    for i in range(first, stop, WIDTH):
+        log_sd = at_least(load(scale, i, WIDTH), _LEAST_SCALE)
+        if new != LOCATION:
+            store(scale, rows + i, exp(-2.0 * log_sd))
+        residual = load(family.y, i, WIDTH) - load(location, i, WIDTH)
+        gradient = residual * load(scale, rows + i, WIDTH)
+        store(result, LOCATION * rows + i, gradient)
+        store(result, SCALE * rows + i, residual * gradient - 1.0)
+        store(result, LOSS * rows + i, family.constant + log_sd + 0.5 * residual * gradient)

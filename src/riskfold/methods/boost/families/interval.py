@@ -4,144 +4,118 @@ The gradients are those of the density, with ln y and ln(1 - y) replaced by thei
 M the integral of y^(a-1) (1-y)^(b-1) over the cell, the loss is ln B(a, b) - ln M.
 """
 
-from functools import cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import log_expit, logit
 
 from riskfold.core.types import Floats, Ints
-from riskfold.kernels.compiling import inner_kernel, part
-from riskfold.kernels.elementary import log, rough_exp
-from riskfold.kernels.vectors import WIDTH, Batch, aligned_zeros, at_least, load, pack, store, zeros
-from riskfold.methods.boost.families.beta import MU, PHI, BetaDensity, density, renew, start_midpoint
-from riskfold.methods.boost.families.cells import NODES, WEIGHTS, integrate_cell, sum_end_series
-from riskfold.methods.boost.families.family import LOSS, Start, row_length, rows_of
+from riskfold.kernels.compiling import inner_kernel, inner_routine
+from riskfold.kernels.linking import linked
+from riskfold.kernels.vectors import WIDTH, above, aligned_zeros, highest, lane, load, pack, store, total, zeros
+from riskfold.methods.boost.families.beta import finish, offsets_at, renew, shapes
+from riskfold.methods.boost.families.cells import RULES, by_nodes, by_series, in_parts, roughness
+from riskfold.methods.boost.families.family import LOSS, Start, rows_of
 from riskfold.modelfile.distributions import Distribution
 
-#: The rows of `BetaInterval.work`: the means of ln y and ln(1 - y), ln M, a - 1, b - 1 and the roughness.
-_LOG_Y, _LOG_REST, _MASS, _A, _B, _ROUGHNESS = range(6)
-_COUNT = len(NODES)
+#: What is known of a cell: its number; ln y and ln(1 - y) at its middle, or at an end cell's inner edge; 1 for
+#: the floor, and for the ceiling; one over its width on the logit scale, or 0 for those two; and its nodes.
+_LOG_Y, _LOG_REST, _FLOOR, _CEILING, _NARROWNESS, _NODES = range(WIDTH, 7 * WIDTH, WIDTH)
 #: Within these, the nodes and the series are good to 1e-8 or better. Other cells are integrated in parts.
 _MOST_ROUGHNESS = 12.0
 _MOST_PHI_PER_CELL = 20.0
 
 
 class BetaInterval(NamedTuple):
-    #: The number of cells, and each row's.
     cells: int
-    cell: Floats
-    #: ln y and ln(1 - y) at the cell's middle; and their changes to each node, packed from (rows, nodes, 2).
-    midpoint: BetaDensity
-    nodes: Floats
-    #: The rows at the floor or the ceiling, where the density may be infinite.
+    #: What is known of the rows' cells, packed. A run of batches that have the same cells shares one block.
+    known: Floats
+    #: For each batch: where its block starts, and how many of its rows are at the floor or the ceiling.
+    places: Ints
     ends: Ints
-    work: Floats
-    end_work: Floats
+    #: Working space: a number for each row, and one for each batch.
+    factors: Floats
+    roughest: Floats
 
     @staticmethod
     def terms() -> int:
-        return 6
+        return 5
 
     @staticmethod
     def kernel() -> Any:
         return _evaluate
 
 
-@cache
-def _node_table(cells: int) -> Floats:
-    """`BetaInterval.nodes` for each cell. The end cells, which do not use it, get zeros."""
-    y = np.arange(cells) + NODES[:, None]
-    middle = np.arange(cells) + 0.5
-    table = np.log([y / middle, (cells - y) / (cells - middle)])
-    table[:, :, [0, -1]] = 0.0
-    return table.T.copy()
+@lru_cache(maxsize=16)
+def _cell_table(cells: int) -> Floats:
+    """A row of what is known for each cell. The end cells have no nodes."""
+    cell = np.arange(cells)
+    low, high = (logit(np.clip(edge, 1, cells - 1) / cells) for edge in (cell, cell + 1))
+    t = low + np.outer([0.5, *RULES], high - low)
+    logs = log_expit([t, -t]).T
+    narrowness = 1 / np.where(high > low, high - low, np.inf)
+    nodes = (logs[:, 1:] - logs[:, :1]).reshape(cells, -1)
+    return np.column_stack([cell, logs[:, 0], cell == 0, cell == cells - 1, narrowness, nodes])
 
 
 def start_interval(scores: Floats, train: int, response: Distribution) -> Start:
     low, high = response.bounds
-    cells, cell = int(high - low) + 1, rows_of(scores - low)[0]
-    midpoint = start_midpoint(scores, train, response)
-    nodes = pack(_node_table(cells).take(cell.astype(np.int64), axis=0, mode="clip"))
-    ends = np.flatnonzero((scores == low) | (scores == high))
-    work, end_work = aligned_zeros(6, len(cell)), aligned_zeros(3, row_length(len(ends)))
-    assert isinstance(midpoint.family, BetaDensity)
-    return Start(BetaInterval(cells, cell, midpoint.family, nodes, ends, work, end_work), midpoint.offsets)
+    cells, cell = int(high - low) + 1, rows_of(scores - low).astype(np.int64).reshape(-1, WIDTH)
+    differs = np.ones(len(cell), bool)
+    differs[1:] = (cell[1:] != cell[:-1]).any(axis=1)
+    known = pack(_cell_table(cells).take(cell[differs].ravel(), axis=0, mode="clip"))
+    places, ends = (differs.cumsum() - 1) * known[0].size, (cell % (cells - 1) == 0).sum(axis=1)
+    family = BetaInterval(cells, known, places, ends, aligned_zeros(cell.size), np.zeros(len(cell)))
+    return Start(family, offsets_at((scores[:train] - low + 0.5) / cells))
 
 
+@linked
 @inner_kernel
 def _evaluate(
-    family: BetaInterval, location: Floats, scale: Floats, new_location: bool, new_scale: bool, result: Floats
+    family: BetaInterval, location: Floats, scale: Floats, new: int, result: Floats, first: int, stop: int
 ) -> None:
-    renew(location, scale, new_location, new_scale)
-    work = family.work
-    _inner_cells(family, location, scale)
-    _end_cells(family)
-    density(work, family.midpoint.work, location, scale, result)
-    for i in range(work.shape[1]):
-        result[LOSS, i] += work[_A, i] * work[_LOG_Y, i] + work[_B, i] * work[_LOG_REST, i] - work[_MASS, i]
+    renew(location, scale, new, first, stop)
+    (cells, known, places, ends, factors, roughest), rows = family, result.shape[1]
+    for i in range(first, stop, WIDTH):
+        a, b = shapes(location, scale, i)
+        roughest[np.uintp(i // WIDTH)] = highest(roughness(known, places[np.uintp(i // WIDTH)] + _NODES, a, b))
+    for i in range(first, stop, WIDTH):
+        batch = np.uintp(i // WIDTH)
+        at, hard = places[batch], roughest[batch] > _MOST_ROUGHNESS
+        a, b = shapes(location, scale, i)
+        to_y = to_rest = factor = zeros(known, WIDTH)
+        if ends[batch] < WIDTH:
+            to_y, to_rest, factor = by_nodes(known, at + _NODES, a, b, roughest[batch])
+            factor *= load(known, at + _NARROWNESS, WIDTH)
+        if ends[batch]:
+            floor, ceiling = load(known, at + _FLOOR, WIDTH), load(known, at + _CEILING, WIDTH)
+            sharp = above((floor + ceiling) * (a + b), _MOST_PHI_PER_CELL * cells)
+            hard |= total(sharp) > 0
+            floor, ceiling = floor - floor * sharp, ceiling - ceiling * sharp
+            # The ceiling is the floor with a and b, and y and 1 - y, exchanged. Other rows get a short series.
+            others = 20.0 * (1.0 - floor - ceiling)
+            near, far, end = by_series(floor * a + ceiling * b + others, floor * b + ceiling * a, 1.0 / cells)
+            to_y, to_rest = to_y + floor * near + ceiling * far, to_rest + floor * far + ceiling * near
+            factor += (floor + ceiling) * end
+        log_y, log_rest = load(known, at + _LOG_Y, WIDTH), load(known, at + _LOG_REST, WIDTH)
+        store(result, i, log_y + to_y)
+        store(result, rows + i, log_rest + to_rest)
+        store(result, LOSS * rows + i, -a * log_y - b * log_rest)
+        store(factors, i - first, factor)
+        if hard:
+            _mend(family, location, scale, result, i, first)
+    finish(location, scale, result, factors, first, stop)
 
 
-@part
-def _inner_cells(family: BetaInterval, location: Floats, scale: Floats) -> None:
-    """Gauss-Legendre quadrature, relative to the density at the cell's middle."""
-    work, nodes, middle = family.work, family.nodes, family.midpoint.logs
-    rows = work.shape[1]
-    for i in range(0, rows, WIDTH):
-        mu, phi = load(location, MU * rows + i, WIDTH), load(scale, PHI * rows + i, WIDTH)
-        a, b = mu * phi - 1.0, (1.0 - mu) * phi - 1.0
-        mass = sum_y = sum_rest = zeros(work, WIDTH)
-        for k in range(_COUNT):
-            at = 2 * (_COUNT * i + WIDTH * k)
-            to_y, to_rest = load(nodes, at, WIDTH), load(nodes, at + WIDTH, WIDTH)
-            piece = WEIGHTS[k] * rough_exp(a * to_y + b * to_rest)
-            mass, sum_y, sum_rest = mass + piece, sum_y + piece * to_y, sum_rest + piece * to_rest
-        inverse = 1.0 / mass
-        store(work, _A * rows + i, a)
-        store(work, _B * rows + i, b)
-        store(work, _LOG_Y * rows + i, load(middle, i, WIDTH) + sum_y * inverse)
-        store(work, _LOG_REST * rows + i, load(middle, rows + i, WIDTH) + sum_rest * inverse)
-        store(work, _MASS * rows + i, mass * (1.0 / family.cells))
-        store(work, _ROUGHNESS * rows + i, _roughness(nodes, 2 * _COUNT * i, a, b))
-    rough = 0
-    for i in range(rows):
-        work[_MASS, i] = log(work[_MASS, i]) + work[_A, i] * middle[0, i] + work[_B, i] * middle[1, i]
-        rough += work[_ROUGHNESS, i] > _MOST_ROUGHNESS
-    for i in range(rows if rough else 0):
-        if work[_ROUGHNESS, i] > _MOST_ROUGHNESS:
-            _integrate_in_parts(family, i)
-
-
-@part
-def _roughness(nodes: Floats, at: int, a: Batch, b: Batch) -> Batch:
-    """How steep and how curved the log density is across the cells whose nodes begin `at`."""
-    end = at + 2 * WIDTH * (_COUNT - 1)
-    first = a * load(nodes, at, WIDTH) + b * load(nodes, at + WIDTH, WIDTH)
-    last = a * load(nodes, end, WIDTH) + b * load(nodes, end + WIDTH, WIDTH)
-    return at_least(first - last, last - first) + 6.0 * at_least(first + last, -first - last)
-
-
-@part
-def _integrate_in_parts(family: BetaInterval, i: int) -> None:
-    work = family.work
-    work[_LOG_Y, i], work[_LOG_REST, i], work[_MASS, i] = integrate_cell(
-        work[_A, i] + 1.0, work[_B, i] + 1.0, family.cell[i], family.cells
-    )
-
-
-@part
-def _end_cells(family: BetaInterval) -> None:
-    """The ceiling is the floor with a and b, and y and 1 - y, exchanged."""
-    work, ends, series = family.work, family.ends, family.end_work
-    series.fill(1.0)
-    for e in range(len(ends)):
-        i, top = ends[e], family.cell[ends[e]] > 0
-        if work[_A, i] + work[_B, i] < _MOST_PHI_PER_CELL * family.cells:
-            series[0, e], series[1, e] = work[_A + top, i] + 1.0, work[_B - top, i] + 1.0
-    sum_end_series(series, len(ends), 1.0 / family.cells)
-    for e in range(len(ends)):
-        i, top = ends[e], family.cell[ends[e]] > 0
-        if work[_A, i] + work[_B, i] < _MOST_PHI_PER_CELL * family.cells:
-            work[_LOG_Y + top, i], work[_LOG_REST - top, i] = series[0, e], series[1, e]
-            work[_MASS, i] = series[2, e]
-        else:
-            _integrate_in_parts(family, i)
+@inner_routine
+def _mend(family: BetaInterval, location: Floats, scale: Floats, result: Floats, i: int, first: int) -> None:
+    """Integrate in parts those rows of the batch at row i that are too hard for the nodes or the series."""
+    cells, known, at = family.cells, family.known, family.places[i // WIDTH]
+    a, b = shapes(location, scale, i)
+    rough = roughness(known, at + _NODES, a, b)
+    for k in range(WIDTH):
+        cell, phi = lane(load(known, at, WIDTH), k), lane(a + b, k)
+        if lane(rough, k) > _MOST_ROUGHNESS or (cell % (cells - 1) == 0 and phi > _MOST_PHI_PER_CELL * cells):
+            result[0, i + k], result[1, i + k], log_mass = in_parts(lane(a, k), lane(b, k), cell, cells)
+            result[LOSS, i + k], family.factors[i + k - first] = -log_mass, 1.0

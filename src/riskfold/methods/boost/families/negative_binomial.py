@@ -8,11 +8,13 @@ from scipy.special import gammaln
 from riskfold.core.types import Floats
 from riskfold.kernels.compiling import inner_kernel
 from riskfold.kernels.elementary import exp, log
+from riskfold.kernels.linking import linked
+from riskfold.kernels.vectors import WIDTH, at_least, at_most, load, store
 from riskfold.methods.boost.families.family import LOCATION, LOSS, SCALE, Start, rows_of
-from riskfold.methods.boost.families.gamma import gamma_parts, shifted_log
+from riskfold.methods.boost.families.gamma import gamma_parts
 from riskfold.modelfile.distributions import LOG_LIMIT, Distribution
 
-_SIZE, _GAMMA, _PRODUCT, _DIGAMMA = range(1, 5)
+_SIZE, _GAMMA, _DIGAMMA = range(1, 4)
 
 
 class Counts(NamedTuple):
@@ -21,7 +23,7 @@ class Counts(NamedTuple):
 
     @staticmethod
     def terms() -> int:
-        return 5
+        return 4
 
     @staticmethod
     def kernel() -> Any:
@@ -36,22 +38,29 @@ def start_negative_binomial(scores: Floats, train: int, response: Distribution) 
     return Start(Counts(rows_of(y, gammaln(y + 1))), (math.log(mean), math.log(size)))
 
 
+@linked
 @inner_kernel
 def _evaluate(
-    family: Counts, location: Floats, scale: Floats, new_location: bool, new_scale: bool, result: Floats
+    family: Counts, location: Floats, scale: Floats, new: int, result: Floats, first: int, stop: int
 ) -> None:
-    if new_location:
-        for i in range(result.shape[1]):
-            location[1, i] = exp(min(max(location[0, i], -LOG_LIMIT), LOG_LIMIT))
-    if new_scale:
-        for i in range(result.shape[1]):
-            size = scale[_SIZE, i] = exp(min(max(scale[0, i], -LOG_LIMIT), LOG_LIMIT))
-            scale[_GAMMA, i], scale[_PRODUCT, i], scale[_DIGAMMA, i] = gamma_parts(size, shifted_log(size))
-    for i in range(result.shape[1]):
-        y, mu, size = family.observed[0, i], location[1, i], scale[_SIZE, i]
-        gamma, product, digamma = gamma_parts(y + size, shifted_log(y + size))
+    rows = result.shape[1]
+    if new != SCALE:
+        for i in range(first, stop, WIDTH):
+            store(location, rows + i, exp(at_most(at_least(load(location, i, WIDTH), -LOG_LIMIT), LOG_LIMIT)))
+    if new != LOCATION:
+        for i in range(first, stop, WIDTH):
+            size = exp(at_most(at_least(load(scale, i, WIDTH), -LOG_LIMIT), LOG_LIMIT))
+            gamma, ratio, digamma = gamma_parts(size)
+            store(scale, _SIZE * rows + i, size)
+            store(scale, _GAMMA * rows + i, gamma + log(ratio))
+            store(scale, _DIGAMMA * rows + i, digamma)
+    for i in range(first, stop, WIDTH):
+        y, log_factorial = load(family.observed, i, WIDTH), load(family.observed, rows + i, WIDTH)
+        mu, size = load(location, rows + i, WIDTH), load(scale, _SIZE * rows + i, WIDTH)
+        gamma, ratio, digamma = gamma_parts(y + size)
         share = size / (mu + size)
-        coefficient = gamma - scale[_GAMMA, i] - log(product / scale[_PRODUCT, i]) - family.observed[1, i]
-        result[LOSS, i] = -coefficient - size * log(share) - y * log(mu / (mu + size))
-        result[LOCATION, i] = (y - mu) * share
-        result[SCALE, i] = size * (digamma - scale[_DIGAMMA, i] + log(share)) - (y - mu) * share
+        coefficient = gamma + log(ratio) - load(scale, _GAMMA * rows + i, WIDTH) - log_factorial
+        in_size = digamma - load(scale, _DIGAMMA * rows + i, WIDTH) + log(share)
+        store(result, LOSS * rows + i, -coefficient - size * log(share) - y * log(mu / (mu + size)))
+        store(result, LOCATION * rows + i, (y - mu) * share)
+        store(result, SCALE * rows + i, size * in_size - (y - mu) * share)
