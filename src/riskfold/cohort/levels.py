@@ -1,6 +1,5 @@
 """The levels of an outcome in categories, and each patient's."""
 
-import json
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +12,7 @@ from riskfold.expressions.evaluator import Column
 from riskfold.reading.cells import label
 from riskfold.reading.orders import natural_order
 from riskfold.reading.spellings import UNKNOWN, respelt
+from riskfold.reading.toml_text import setting
 
 
 def as_text(column: Column, flag: bool) -> pd.Categorical:
@@ -32,13 +32,13 @@ def found_levels(column: pd.Categorical, rows: Ints, ordered: bool, name: str) -
         raise DataError(
             f"`{name}` holds `{doubtful}`, which looks like a code for a value that is not known. If it is, "
             f"list it for this column under `missing` in [data]. If it is a real level, add to the outcome: "
-            f"levels = {json.dumps(texts[:30], ensure_ascii=False)}."
+            f"{setting('levels', texts[:30])}."
         )
     order = texts if column.ordered else natural_order(texts)
     if order is None and ordered:
         raise StudyError(
             f"The order of the categories of `{name}` is not known. List them in the outcome from the lowest "
-            f"up, by rearranging: levels = {json.dumps(texts[:30], ensure_ascii=False)}. If they have "
+            f"up, by rearranging: {setting('levels', texts[:30])}. If they have "
             'no order, set type = "nominal".'
         )
     return tuple(order or texts)

@@ -1,8 +1,5 @@
 """Every value that cannot be meant, in all columns of a table, with the line that settles it."""
 
-import json
-import re
-
 import numpy as np
 import pandas as pd
 
@@ -27,6 +24,7 @@ from riskfold.expressions.evaluator import Column
 from riskfold.reading.cells import Kind, label
 from riskfold.reading.sheet import fold
 from riskfold.reading.table import ID, Log, Table
+from riskfold.reading.toml_text import setting
 from riskfold.scales.catalogue import ranges
 from riskfold.scales.units import analytes_named, in_stated_unit, readings
 
@@ -104,11 +102,11 @@ def _about_codes(
     table: Table, key: str, values: Floats, codes: tuple[float, ...], declared: tuple[float | str, ...]
 ) -> str:
     written = [_written(code, table.kinds[key]) for code in codes]
+    line = setting("missing", {table.names[key]: [*declared, *written]})
     looks = "looks like a code" if len(codes) == 1 else "look like codes"
     return (
         f"{_places(table, key, np.flatnonzero(np.isin(values, codes)))}: {_shown(written)} {looks} for a "
-        f"missing value. Under [data], add `{_missing_line(table.names[key], [*declared, *written])}`. "
-        f"{_if_real(table, key, values)}"
+        f"missing value. Under [data], add `{line}`. {_if_real(table, key, values)}"
     )
 
 
@@ -129,9 +127,9 @@ def _about_slips(table: Table, key: str, values: Floats, found: Suspects) -> str
 def _if_real(table: Table, key: str, values: Floats) -> str:
     name = table.names[key]
     if table.kinds[key] == "date":
-        return f"If every date is real, say so with `{_missing_line(name, [])}`."
-    low, high = map(label, round_outward(float(np.nanmin(values)), float(np.nanmax(values))))
-    return f"If every value is real, add `{_toml_key(name)} = {{ range = [{low}, {high}] }}` under [variables]."
+        return f"If every date is real, say so with `{setting('missing', {name: []})}`."
+    limits = round_outward(float(np.nanmin(values)), float(np.nanmax(values)))
+    return f"If every value is real, add `{setting(name, {'range': limits})}` under [variables]."
 
 
 def _places(table: Table, key: str, rows: Ints) -> str:
@@ -152,12 +150,3 @@ def _shown(values: list[float | str]) -> str:
 
 def _written(value: float, kind: Kind) -> float | str:
     return str(np.datetime64(int(value), "D")) if kind == "date" else value
-
-
-def _missing_line(name: str, codes: list[float | str]) -> str:
-    texts = (json.dumps(code, ensure_ascii=False) if isinstance(code, str) else label(code) for code in codes)
-    return f"missing = {{ {_toml_key(name)} = [{', '.join(texts)}] }}"
-
-
-def _toml_key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else json.dumps(name, ensure_ascii=False)

@@ -11,6 +11,7 @@ from riskfold.core.types import Floats, Ints
 from riskfold.reading.cells import label
 from riskfold.reading.sheet import fold
 from riskfold.reading.table import Log, Table
+from riskfold.reading.toml_text import setting
 from riskfold.scales.catalogue import items_of, ranges, shorter_form
 
 
@@ -95,13 +96,13 @@ def _without_unassessed(
 def missing_setting(scale: Scale, codes: dict[str, list[float]]) -> dict[str, list[float]]:
     """The entries of `missing` that blank these codes, given by column, and no possible value of any other."""
     limits = ranges(scale).values()
-    setting: dict[str, list[float]] = {}
+    entries: dict[str, list[float]] = {}
     for column, own in codes.items():
         for code in own:
             possible = any(low <= code <= high for low, high in limits)
-            listed = setting.setdefault(column if possible else scale.name, [])
+            listed = entries.setdefault(column if possible else scale.name, [])
             listed += [code] * (code not in listed)
-    return setting
+    return entries
 
 
 def _stored_score(name: str, stored: Floats, items: list[Floats], needed: int, log: Log) -> Floats:
@@ -133,14 +134,12 @@ def _wrong_codes(
         for name, where in wrong.items()
         if any(name in file.headings for file in table.files)
     }
-    entries = [
-        f"{name} = [{', '.join(map(label, own[:6]))}]" for name, own in missing_setting(scale, codes).items()
-    ]
+    line = setting("missing", {name: own[:6] for name, own in missing_setting(scale, codes).items()})
     cells = sum(map(len, wrong.values()))
     message = (
         f"{table.place(rows[0], key)}: `{label(numbers[key][rows[0]])}` is outside the range {low:g} to "
         f"{high:g} ({counted(cells, 'cell')} of this scale out of range). Correct it, or declare missing "
-        f"codes: `missing = {{ {', '.join(entries)} }}`."
+        f"codes: `{line}`."
     )
     bottom, top = scale.range
     if zero_based and any(top in own for own in codes.values()):

@@ -1,6 +1,5 @@
 """One of a few levels: in order, as the modified Rankin scale is, or without one, as diagnoses are."""
 
-import json
 import math
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -33,6 +32,7 @@ from riskfold.outcomes.exhibits.assessed import Assessed, SideBySide
 from riskfold.outcomes.exhibits.distributions import RatedItem
 from riskfold.outcomes.outcome import Outcome, Wording
 from riskfold.outcomes.source import Source
+from riskfold.reading.toml_text import setting
 
 MOST_LEVELS = 30
 
@@ -72,7 +72,7 @@ class LevelOutcome(Outcome):
             raise DataError(
                 f"The outcome `{name}` has {counts}. A level needs {SMALLEST_GROUP}, or its chance cannot be "
                 f"learnt and would give those patients away. Merge levels in [outcomes.{name}], as in: "
-                f"levels = {json.dumps(self.without_rare_levels(), ensure_ascii=False)}."
+                f"{setting('levels', self.without_rare_levels())}."
             )
 
     def without_rare_levels(self) -> list[str]:

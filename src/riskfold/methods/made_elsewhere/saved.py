@@ -1,6 +1,5 @@
 """A model file from an earlier study, as it is or recalibrated to these patients."""
 
-import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,6 +23,7 @@ from riskfold.modelfile.additive import Additive
 from riskfold.modelfile.file import Context, ModelFile, Target
 from riskfold.modelfile.model import Recalibration
 from riskfold.outcomes import LevelOutcome, Outcome
+from riskfold.reading.toml_text import setting
 
 _UNIT = re.compile("hour|day|week|month|year")
 
@@ -80,7 +80,7 @@ class SavedMethod(Method):
             raise StudyError(
                 "The saved model gives the chances of other levels than this outcome has, or in another order. "
                 "Code the outcome in the same way, and add to it: "
-                f"levels = {json.dumps(levels, ensure_ascii=False)}."
+                f"{setting('levels', levels)}."
             )
         if outcome.horizons:
             self._check_clock(outcome)

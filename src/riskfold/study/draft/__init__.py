@@ -17,6 +17,7 @@ from riskfold.core.recipe import DataSettings
 from riskfold.expressions.syntax import Name, unparse
 from riskfold.methods import DEFAULT_METHOD
 from riskfold.outcomes import KINDS
+from riskfold.reading.toml_text import setting, written
 from riskfold.study.draft import data
 from riskfold.study.draft.cells import doubted_settings, order_of_dates
 from riskfold.study.draft.columns import Column, cluster_of, own_columns
@@ -25,7 +26,6 @@ from riskfold.study.draft.outcomes import Proposal, competing_line, likely_outco
 from riskfold.study.draft.predictors import NO_TWO_VALUES, reasons_against
 from riskfold.study.draft.scales import main_values, scales_in
 from riskfold.study.draft.schedule import Schedule
-from riskfold.study.draft.writing import setting, written
 from riskfold.study.mistakes import validated
 from riskfold.study.refusals import refused_predictors
 from riskfold.study.settings import Settings, cohort_in

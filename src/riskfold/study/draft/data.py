@@ -11,6 +11,7 @@ from riskfold.core.recipe import Scale
 from riskfold.reading.cells import as_categories
 from riskfold.reading.sheet import fold
 from riskfold.reading.table import present
+from riskfold.reading.toml_text import setting, written_key
 from riskfold.scales.drugs import Formulary
 from riskfold.scales.units import readings
 from riskfold.standards import cdisc
@@ -20,7 +21,6 @@ from riskfold.study.draft.columns import Column
 from riskfold.study.draft.files import Guess
 from riskfold.study.draft.scales import has_zeros, scale_columns, stray_codes
 from riskfold.study.draft.schedule import Schedule
-from riskfold.study.draft.writing import setting, written_key
 
 _MOST_CODES = 10
 #: Why a setting was written, and what to say of one that only the user can settle.

@@ -8,9 +8,9 @@ from riskfold.core.recipe import Kind
 from riskfold.outcomes import Nominal, Ordinal
 from riskfold.reading.cells import categories
 from riskfold.reading.orders import natural_order
+from riskfold.reading.toml_text import setting
 from riskfold.study.draft import headings
 from riskfold.study.draft.columns import Column
-from riskfold.study.draft.writing import setting
 
 _MOST_LEVELS = 10
 #: Scales of outcome: the Rankin scale, the Glasgow outcome scales, cerebral performance, and Clavien-Dindo.

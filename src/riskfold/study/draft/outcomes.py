@@ -8,13 +8,13 @@ import pandas as pd
 
 from riskfold.core.recipe import Kind
 from riskfold.expressions.syntax import Name, unparse
+from riskfold.reading.toml_text import setting
 from riskfold.study.draft import headings
 from riskfold.study.draft.columns import Column
 from riskfold.study.draft.events import Event, event_in
 from riskfold.study.draft.follow_up import FollowUp, follow_ups
 from riskfold.study.draft.levels import has_levels, level_lines, names_levels
 from riskfold.study.draft.schedule import Schedule
-from riskfold.study.draft.writing import setting
 
 _FEWEST_EVENTS = 5
 _GUESSED = "check that this is the event"

@@ -1,4 +1,4 @@
-"""Lines of TOML, with their comments."""
+"""Lines of a study file, for a draft or for a message that says what to add."""
 
 import json
 import re
