@@ -15,6 +15,7 @@ from riskfold.core.types import Bools, Floats, Ints
 from riskfold.expressions.evaluator import COMPARISONS
 from riskfold.expressions.syntax import Call, Expression, Name, joined, unparse, walk
 from riskfold.reading.cells import label
+from riskfold.reading.words import has, made_of, words
 
 #: A number with more values than this is a measurement, and no status.
 _MOST_CODES = 8
@@ -122,12 +123,12 @@ def in_deaths(name: str, column: pd.Series, among: Bools, event: Expression) -> 
     """The deaths that another column records, by a category, a flag, or a date that only the dead have."""
     known, found = column.dropna(), None
     is_text = column.dtype.kind not in "fM"
-    names_death, timed = _has(name, f"{_DEAD}|dod"), _has(name, f"{_WHEN}|dod")
+    names_death, timed = has(name, f"{_DEAD}|dod"), has(name, f"{_WHEN}|dod")
     if is_text and (dead := [text for text in known.unique() if _means_death(text)]):
         found = _one_of(name, column, among, dead)
     elif not is_text and known.isin((0, 1)).all():
-        if _has(name, f"{_DEAD}|{_ALIVE}|os"):
-            found = _one_of(name, column, among, [float(names_death or not _has(name, _ALIVE))])
+        if has(name, f"{_DEAD}|{_ALIVE}|os"):
+            found = _one_of(name, column, among, [float(names_death or not has(name, _ALIVE))])
     elif names_death and timed and len(known) < 0.95 * len(column):
         patients = among & column.notna().to_numpy()
         condition = Call("not", (Call("missing", (Name(name),)),))
@@ -143,24 +144,15 @@ def _one_of(name: str, column: pd.Series, among: Bools, codes: Iterable[float | 
     return Ending(condition, among & column.isin(codes).to_numpy(), sign)
 
 
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
-
-
-def _has(text: str, pattern: str) -> bool:
-    return any(re.fullmatch(pattern, word) for word in _words(text))
-
-
 def _made_of(text: str, needed: str, *allowed: str) -> bool:
     """`father_died` and `thoughts_of_death` are not made of words for a death."""
-    every = "|".join((needed, *allowed, _FILLER))
-    return _has(text, needed) and all(re.fullmatch(every, word) for word in _words(text))
+    return made_of(text, needed, *allowed, _FILLER)
 
 
 def _means_death(category: str) -> bool:
-    return _has(category, _DEAD) and not _has(category, f"not|no|{_ALIVE}")
+    return has(category, _DEAD) and not has(category, f"not|no|{_ALIVE}")
 
 
 def _means_censoring(category: str) -> bool:
-    said = event_likelihood(category) == 0 or _CENSORING.search(" ".join(_words(category)))
+    said = event_likelihood(category) == 0 or _CENSORING.search(" ".join(words(category)))
     return bool(said) and not _means_death(category)

@@ -1,7 +1,8 @@
 """What the words of a heading suggest that its column holds."""
 
 import re
-from functools import cache
+
+from riskfold.reading.words import has, made_of, words
 
 _DEATH = r"\w*death\w*|\w*dead|died?|deceased|mort|mortality|expired?|exitus|\w*dth\w*|vital"
 _ALIVE = r"alive|living|surviv(e|ed|al|or)"
@@ -53,17 +54,6 @@ _CATEGORIES = (
 )
 
 
-@cache
-def words(heading: str) -> tuple[str, ...]:
-    """`TimeToEvent2` is time, to, event and 2. The prefixes `num_` and `fac_` only give a type."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", re.sub("^(num|fac)_", "", heading))
-    return tuple(re.findall(r"[^\W\d_]+|\d+", spaced.casefold()))
-
-
-def has(heading: str, pattern: str) -> bool:
-    return any(re.fullmatch(pattern, word) for word in words(heading))
-
-
 def event_likelihood(heading: str) -> int:
     """3 for a death or for plain `event`, 2 for another outcome, and 0 for what names none."""
     if has(heading, _PAST):
@@ -76,8 +66,7 @@ def event_likelihood(heading: str) -> int:
 
 
 def _stands_alone(heading: str, pattern: str) -> bool:
-    general = "|".join((pattern, _ALONE, _FILLER, _PLAIN_EVENT, *_UNITS.values(), r"surv|time|cnsr|\d+"))
-    return has(heading, pattern) and all(re.fullmatch(general, word) for word in words(heading))
+    return made_of(heading, pattern, _ALONE, _FILLER, _PLAIN_EVENT, *_UNITS.values(), r"surv|time|cnsr|\d+")
 
 
 def names_death(heading: str) -> bool:
