@@ -165,6 +165,10 @@ class Family(ABC):
         slopes, constants = self.split(coefficients)
         return self.at(slopes @ z.T, constants)
 
+    def at_null(self, patients: int) -> Point:
+        """Where all slopes are zero."""
+        return self.at(np.zeros((len(self.sums), patients)), self.start())
+
     def bend(self, eta: Floats, constants: Floats, axes: Iterable[tuple[Floats, Floats]]) -> Point:
         """Residuals whose score is that of minus half the log determinant of the information along `axes`.
 

@@ -65,7 +65,7 @@ class NormalFamily(Family):
 
     def maximum(self, z: Floats, penalty: Floats | None = None, start: Floats | None = None) -> Maximum:
         """The variance is estimated without bias, and the log likelihood is at its own best variance."""
-        null = self.at(np.zeros((1, len(z))), self.start())
+        null = self.at_null(len(z))
         gram, products = null.information(z) * self.variance, null.score(z) * self.variance
         prior, family = penalty_matrix(penalty, len(gram)), self
         for _ in range(_MAX_ROUNDS):

@@ -74,7 +74,7 @@ class _ProximalSolver:
 
     def extent(self, z: Floats) -> tuple[float, float]:
         family = self._family
-        residual = family.at(np.zeros((len(family.sums), len(z))), family.start()).residual
+        residual = family.at_null(len(z)).residual
         return np.abs(residual @ z).max(initial=0.0) / len(z), len(z) / 2 / len(family.sums)
 
     def columns(self, z: Floats) -> Any:

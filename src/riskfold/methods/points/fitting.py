@@ -96,7 +96,7 @@ def _search(
     slopes, constants = family.split(found.estimate.coefficients)
     eta[0] = slopes[0] * found.totals
     luck = len(found.scoring) * math.log(max(len(candidates.items), 1))
-    if family.at(eta, constants).loss < min(smooth.loss, family.at(0 * eta, family.start()).loss - luck):
+    if family.at(eta, constants).loss < min(smooth.loss, family.at_null(len(outcome)).loss - luck):
         return found
     return search(say / candidates.for_each_predictor**2)
 

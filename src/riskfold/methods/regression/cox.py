@@ -1,16 +1,15 @@
 """The `cox` method."""
 
-from dataclasses import replace
 from typing import ClassVar
 
 from riskfold.core.cohort import Cohort
+from riskfold.core.exhibits import Exhibit
 from riskfold.core.recipe import Kind
-from riskfold.core.splits import Resampling
-from riskfold.methods.contract import Fit
+from riskfold.methods.families import Family
 from riskfold.methods.families.cox import CoxFamily
 from riskfold.methods.regression.plain import Regression
 from riskfold.methods.regression.proportionality import proportionality_exhibits
-from riskfold.modelfile.additive import Additive
+from riskfold.modelfile.design import Design
 
 
 class HazardRegression(Regression):
@@ -18,13 +17,9 @@ class HazardRegression(Regression):
 
     outcomes: ClassVar[tuple[Kind, ...]] = ("survival",)
 
-    def fit(self, train: Cohort, inner: Resampling) -> Fit:
-        fit = super().fit(train, inner)
-        if not inner.final:
-            return fit
-        family, block = self.family(train), fit.block
-        assert isinstance(family, CoxFamily) and isinstance(block, Additive)
-        return replace(fit, exhibits=(*fit.exhibits, *proportionality_exhibits(family, block.design, train)))
+    def assumptions(self, family: Family, design: Design, train: Cohort) -> list[Exhibit]:
+        assert isinstance(family, CoxFamily)
+        return proportionality_exhibits(family, design, train)
 
 
 class CoxMethod(HazardRegression):

@@ -7,13 +7,13 @@ import numpy as np
 
 from riskfold.core.cohort import Cohort
 from riskfold.core.estimate import Estimate
-from riskfold.core.exhibits import INDENT, Cell, Exhibit, Table
+from riskfold.core.exhibits import INDENT, Exhibit, Table
 from riskfold.core.schema import Schema
 from riskfold.core.text import unit_text
 from riskfold.core.types import Floats
 from riskfold.methods.exhibits.coefficients import step_in_words
 from riskfold.methods.regression.effect_curves import Band, Effect, effect_chart
-from riskfold.methods.regression.inference import Inference
+from riskfold.methods.regression.inference import Inference, table_of_tests
 from riskfold.methods.regression.profiles import Profiles, Setting
 
 _UNSEEN = Estimate.undefined("too few patients have this combination")
@@ -157,11 +157,11 @@ def _hypotheses(profiles: Profiles, shaped: bool) -> Iterator[tuple[str, list[in
 
 
 def _tests(inference: Inference, profiles: Profiles, sums: list[int], shaped: bool) -> list[Table]:
-    family, rows, found = inference.family, list[tuple[Cell, ...]](), {}
+    family, rows, found = inference.family, [], {}
     for title, columns in _hypotheses(profiles, shaped or len(sums) > 1):
         if (key := tuple(columns)) not in found:
             found[key] = inference.test(inference.places(columns, sums))
-        rows.append((title, *found[key]))
+        rows.append((title, found[key]))
     caption = (
         f"{inference.test_name}. Each row asks whether the model would fit as well without those terms. A "
         "predictor’s row holds all its terms, with its interactions."
@@ -170,13 +170,6 @@ def _tests(inference: Inference, profiles: Profiles, sums: list[int], shaped: bo
         caption += " A small p for the non-linear part means that a straight line would not do."
     if len(sums) > 1:
         caption += " All levels of the outcome are tested together."
-    table = Table(
-        title=f"Tests of whole terms: {family.sums[sums[0]] * (len(sums) == 1)}".removesuffix(": "),
-        caption=caption,
-        role="effects",
-        supplementary=not shaped or sums[0] > 0,
-        columns=("Term", "χ²", "Degrees of freedom", "p"),
-        rows=tuple(rows),
-        formats={"p": "p"},
-    )
-    return [table] if rows else []
+    title = f"Tests of whole terms: {family.sums[sums[0]] * (len(sums) == 1)}".removesuffix(": ")
+    placed = {"role": "effects", "supplementary": not shaped or sums[0] > 0}
+    return [table_of_tests(title, caption, rows).model_copy(update=placed)] if rows else []

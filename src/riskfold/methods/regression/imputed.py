@@ -123,7 +123,7 @@ class _Outcome:
 
     def _start(self, columns: Floats) -> Tracker:
         family = self._family
-        null = family.at(np.zeros((len(family.sums), len(columns))), family.start())
+        null = family.at_null(len(columns))
         penalty = np.full(len(family.sums) * columns.shape[1], _PRIOR_PATIENTS * null.curvature.mean())
         if (
             family.exponential

@@ -1,18 +1,20 @@
 """What a regression's report is made from: coefficients, their covariance, and tests of some of them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from riskfold.core.estimate import Estimate
-from riskfold.core.exhibits import Exhibit
+from riskfold.core.exhibits import Exhibit, Table
+from riskfold.core.schema import Schema
 from riskfold.core.types import Floats, Ints
 from riskfold.kernels.newton import independent_columns
 from riskfold.methods.families import Family
 from riskfold.metrics.rubin import Pooled
+from riskfold.modelfile.design import Design
 
 
 class Test(NamedTuple):
@@ -96,3 +98,16 @@ def wald_test(coefficients: Floats, covariance: Floats, tested: Ints, denominato
     values = coefficients[tested]
     statistic = values @ np.linalg.solve(covariance[np.ix_(tested, tested)], values)
     return Test.of(float(statistic), len(tested), denominator)
+
+
+def terms_by_title(design: Design, schema: Schema) -> dict[str, list[int]]:
+    """The columns of each term, to be tested together."""
+    return {
+        " × ".join(schema.predictors[j].title for j in term.predictors): term.columns
+        for term in design.grouped()
+    }
+
+
+def table_of_tests(title: str, caption: str, tests: Iterable[tuple[str, Test]]) -> Table:
+    columns, rows = ("Term", "χ²", "Degrees of freedom", "p"), tuple((term, *test) for term, test in tests)
+    return Table(title=title, caption=caption, columns=columns, rows=rows, formats={"p": "p"})

@@ -1,15 +1,14 @@
 """The `ordinal` method."""
 
-from dataclasses import replace
 from typing import ClassVar
 
 from riskfold.core.cohort import Cohort
+from riskfold.core.exhibits import Exhibit
 from riskfold.core.recipe import Kind
-from riskfold.core.splits import Resampling
-from riskfold.methods.contract import Fit
+from riskfold.methods.families import Family
 from riskfold.methods.regression.plain import Regression
 from riskfold.methods.regression.proportional_odds import check_exhibits
-from riskfold.modelfile.additive import Additive
+from riskfold.modelfile.design import Design
 
 
 class OrdinalMethod(Regression):
@@ -19,12 +18,8 @@ class OrdinalMethod(Regression):
         "McCullagh P. Regression models for ordinal data. J R Stat Soc B 1980;42:109-142.",
     )
 
-    def fit(self, train: Cohort, inner: Resampling) -> Fit:
-        fit = super().fit(train, inner)
-        if not inner.final:
-            return fit
-        assert isinstance(fit.block, Additive)
-        return replace(fit, exhibits=(*fit.exhibits, *check_exhibits(fit.block.design, train)))
+    def assumptions(self, family: Family, design: Design, train: Cohort) -> list[Exhibit]:
+        return check_exhibits(design, train)
 
     def model_in_words(self) -> str:
         return (

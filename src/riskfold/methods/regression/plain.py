@@ -11,6 +11,7 @@ from pydantic import Field
 
 from riskfold.core.cohort import Cohort
 from riskfold.core.errors import StudyError
+from riskfold.core.exhibits import Exhibit
 from riskfold.core.splits import Resampling
 from riskfold.core.types import Floats
 from riskfold.features.design import IMPUTATION, design_notes, learn_design
@@ -67,6 +68,7 @@ class Regression(Method):
             *nomograms(solution, block, profiles, train),
             *effect_exhibits(inference, profiles, train),
             *inference.exhibits,
+            *self.assumptions(family, design, train),
         )
         return Fit(
             block,
@@ -76,6 +78,10 @@ class Regression(Method):
             on_missing=inference.on_missing,
             nesting=Nesting.of(solution, inference, design, train.schema),
         )
+
+    def assumptions(self, family: Family, design: Design, train: Cohort) -> list[Exhibit]:
+        """The checks of what this model assumes."""
+        return []
 
     def solution(self, family: Family, z: Floats, train: Cohort) -> Solution:
         """Under these settings, for any complete matrix `z` of the patients in `train`."""

@@ -10,13 +10,13 @@ import numpy as np
 
 from riskfold.core.cohort import Cohort
 from riskfold.core.estimate import Estimate
-from riskfold.core.exhibits import Cell, Chart, Exhibit, Note, Panel, Table
+from riskfold.core.exhibits import Chart, Exhibit, Note, Panel
 from riskfold.core.text import listed
 from riskfold.core.types import Floats
 from riskfold.kernels.newton import independent_columns
 from riskfold.methods.exhibits.coefficients import contrast_in_words
 from riskfold.methods.families import family_of
-from riskfold.methods.regression.inference import Test
+from riskfold.methods.regression.inference import Test, table_of_tests, terms_by_title
 from riskfold.metrics.proportions import Z95
 from riskfold.modelfile.design import Design
 from riskfold.modelfile.levels import ProportionalOdds
@@ -78,26 +78,19 @@ class ThresholdScores(NamedTuple):
 
 
 def check_exhibits(design: Design, train: Cohort) -> list[Exhibit]:
-    outcome, schema = train.outcome_as(Ordinal), train.schema
+    outcome = train.outcome_as(Ordinal)
     if len(outcome.parts) < 2 or not 0 < len(design.source) * len(outcome.parts) <= _MOST_SLOPES:
         return []
     z = design.matrix(train.sources)
     scores = ThresholdScores.of(outcome, z)
-    terms = {
-        " × ".join(schema.predictors[j].title for j in term.predictors): list(term.columns)
-        for term in design.grouped()
-    }
+    terms = terms_by_title(design, train.schema)
     tests = {title: scores.test(columns) for title, columns in terms.items()}
-    rows: list[tuple[Cell, ...]] = [(title, *test) for title, test in tests.items()]
-    rows += [("All predictors", *scores.test(list(range(z.shape[1]))))] if len(terms) > 1 else []
-    table = Table(
-        title="Check of proportional odds",
-        caption="Score tests that a predictor has the same odds ratio at every threshold between levels. A "
-        "small p-value says that it does not. With rare levels, these tests reject too often.",
-        columns=("Predictor", "Chi-square", "df", "p"),
-        rows=tuple(rows),
-        formats={"p": "p"},
+    overall = [("All predictors", scores.test(list(range(z.shape[1]))))] if len(terms) > 1 else []
+    caption = (
+        "Score tests that a predictor has the same odds ratio at every threshold between levels. A small "
+        "p-value says that it does not. With rare levels, these tests reject too often."
     )
+    table = table_of_tests("Check of proportional odds", caption, [*tests.items(), *overall])
     doubted = sorted(terms, key=lambda title: np.nan_to_num(tests[title].p, nan=1.0))
     failed = [title for title in doubted if tests[title].p * len(tests) < ALPHA]
     note = Note(

@@ -17,7 +17,7 @@ from riskfold.core.types import Floats, Ints
 from riskfold.kernels.likelihood import CURVATURE, RISK, STEP, Likelihood, risk_set_means
 from riskfold.kernels.newton import independent_columns
 from riskfold.methods.families.cox import CoxFamily
-from riskfold.methods.regression.inference import Test
+from riskfold.methods.regression.inference import Test, table_of_tests, terms_by_title
 from riskfold.metrics.follow_up import FollowUp
 from riskfold.metrics.proportions import Z95
 from riskfold.modelfile.design import Design
@@ -93,10 +93,7 @@ def proportionality_exhibits(family: CoxFamily, design: Design, train: Cohort) -
     z = design.matrix(train.sources)
     if not z.shape[1] or family.outcome.events < _FEWEST_EVENTS:
         return []
-    terms = {
-        " × ".join(train.schema.predictors[j].title for j in term.predictors): term.columns
-        for term in design.grouped()
-    }
+    terms = terms_by_title(design, train.schema)
     exhibits: list[Exhibit] = []
     for of, (slopes, residuals) in zip(family.sums, residuals_by_cause(family, z), strict=True):
         tests = {title: residuals.test(columns) for title, columns in terms.items()}
@@ -122,13 +119,8 @@ def _table(tests: dict[str, Test], overall: Test, design: Design, suffix: str) -
         "finds changes too small to matter."
     )
     caption += " Blanks are filled as in the prediction equation." * bool(design.filling.imputed)
-    rows = (*tests.items(), ("All terms", overall))
-    return Table(
-        title=f"Tests of proportional hazards{suffix}",
-        caption=caption,
-        columns=("Term", "Chi-squared", "Degrees of freedom", "p"),
-        rows=tuple((title, *test) for title, test in rows),
-        formats={"p": "p"},
+    return table_of_tests(
+        f"Tests of proportional hazards{suffix}", caption, [*tests.items(), ("All terms", overall)]
     )
 
 

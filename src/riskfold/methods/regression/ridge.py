@@ -89,7 +89,7 @@ def _of_several_sums(train: Cohort) -> ElasticNet:
     family = family_of(train.outcome).for_penalty()
     design, z = learn_design(train)
     components = Components.of(z)
-    residuals = family.at(np.zeros((len(family.sums), len(z))), family.start()).residual
+    residuals = family.at_null(len(z)).residual
     penalty = np.exp(np.mean([np.log(components.best_penalty(own)[0] * own.var()) for own in residuals]))
     found = family.maximum(components.scores, np.full(len(family.sums) * len(components.squares), penalty))
     slopes, constants = family.split(found.coefficients)

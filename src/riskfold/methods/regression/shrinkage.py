@@ -79,7 +79,7 @@ def _likeliest_ridge(family: Family, z: Floats, columns: int) -> tuple[Maximum, 
     slopes = len(family.sums) * z.shape[1]
     if not slopes:
         return family.maximum(z), 0.0
-    null = family.at(np.zeros((len(family.sums), len(z))), family.start())
+    null = family.at_null(len(z))
     information = null.information(z).diagonal()[:slopes].sum() / (columns * len(family.sums))
     form = ridge_penalty(family, z.shape[1])
     fits: dict[float, Maximum] = {}
