@@ -1,39 +1,27 @@
 """Each predictor's effect as a curve with its band, or as a point for each category."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 
-from riskfold.core.exhibits import Chart, Panel, Series
+from riskfold.core.exhibits import Chart, Panel
 from riskfold.core.text import with_unit
 from riskfold.core.types import Floats
+from riskfold.methods.exhibits.panels import Band, effect_panel
 from riskfold.methods.regression.profiles import Profiles, Setting
 
 MOST_PANELS = 24
 #: No more lines stand in one panel, and no more categories.
 _MOST_LINES, _MOST_LEVELS = 6, 16
 _POINTS = 41
-#: Ratios are drawn no further than this from 1, on the log scale.
-_FURTHEST = 30.0
-
-
-class Band(NamedTuple):
-    """Differences in a sum, and their 95% limits if they have any."""
-
-    value: Floats
-    lower: Floats | None = None
-    upper: Floats | None = None
 
 
 #: From the design's matrix for some patients, and its row for the one that they are compared with.
 Effect = Callable[[Floats, Floats], Band]
 
 
-def effect_chart(
-    profiles: Profiles, effect: Effect, name: str, exponential: bool, title: str, more: str = ""
-) -> list[Chart]:
-    """`name` is as "Odds ratio", which is an `exponential` one. `more` ends the caption."""
+def effect_chart(profiles: Profiles, effect: Effect, name: str, exponential: bool, title: str) -> list[Chart]:
+    """`name` is as "Odds ratio", which is an `exponential` one."""
     views = _views(profiles)
     panels = [_panel(profiles, j, crossed, effect, name, exponential) for j, crossed in views[:MOST_PANELS]]
     caption = (
@@ -46,44 +34,8 @@ def effect_chart(
         caption += (
             f" The {len(views) - MOST_PANELS} other panels are left out; curves and interactions come first."
         )
-    chart = Chart(title=title, caption=f"{caption} {more}".strip(), role="effects", panels=tuple(panels))
+    chart = Chart(title=title, caption=caption, role="effects", panels=tuple(panels))
     return [chart] if panels else []
-
-
-def effect_panel(
-    x: Floats,
-    bands: Mapping[str, Band],
-    name: str,
-    exponential: bool,
-    x_label: str,
-    categories: Sequence[str] = (),
-) -> Panel:
-    """A line for each of `bands`, by its label; or with `categories`, which `x` then counts, points."""
-
-    def shown(values: Floats | None) -> tuple[float, ...]:
-        if values is None:
-            return ()
-        return tuple((np.exp(values.clip(-_FURTHEST, _FURTHEST)) if exponential else values).tolist())
-
-    series = tuple(
-        Series(
-            label=label,
-            style="points" if categories else "line",
-            x=tuple(x.tolist()),
-            y=shown(band.value),
-            lower=shown(band.lower),
-            upper=shown(band.upper),
-        )
-        for label, band in bands.items()
-    )
-    return Panel(
-        x_label=x_label,
-        y_label=name,
-        series=series,
-        categories=tuple(categories),
-        log_y=exponential,
-        reference=float(exponential),
-    )
 
 
 def _views(profiles: Profiles) -> list[tuple[int, int | None]]:

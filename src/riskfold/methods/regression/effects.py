@@ -12,7 +12,8 @@ from riskfold.core.schema import Schema
 from riskfold.core.text import unit_text
 from riskfold.core.types import Floats
 from riskfold.methods.exhibits.coefficients import step_in_words
-from riskfold.methods.regression.effect_curves import Band, Effect, effect_chart
+from riskfold.methods.exhibits.panels import Band
+from riskfold.methods.regression.effect_curves import Effect, effect_chart
 from riskfold.methods.regression.inference import Inference, table_of_tests
 from riskfold.methods.regression.profiles import Profiles, Setting
 

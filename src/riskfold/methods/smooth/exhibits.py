@@ -4,11 +4,12 @@ import numpy as np
 
 from riskfold.core.cohort import Cohort
 from riskfold.core.estimate import Estimate
-from riskfold.core.exhibits import INDENT, Chart, Exhibit, Note, Panel, Series, Table
+from riskfold.core.exhibits import INDENT, Chart, Exhibit, Note, Table
 from riskfold.core.rounding import down_to, round_step, up_to
 from riskfold.core.text import with_unit
 from riskfold.core.types import Floats
 from riskfold.features.design import design_notes
+from riskfold.methods.exhibits.panels import Band, effect_panel
 from riskfold.methods.smooth.effects import Curve, effects_of
 from riskfold.methods.smooth.fitting import SmoothModel
 from riskfold.methods.smooth.wording import LATE_EVENTS
@@ -42,34 +43,20 @@ def _of_sum(model: SmoothModel, k: int) -> str:
 
 def _charts(model: SmoothModel, k: int, effects: list[Curve], covariance: Floats) -> list[Chart]:
     family, slopes = model.family, model.sums[k].slopes
-    shown = np.exp if family.exponential else np.asarray
-
-    chosen = [effect for effect in effects[:_MOST] if len(effect.labels) <= _MOST_LEVELS]
-    drawn = [(effect, shown(effect.band(slopes, covariance))) for effect in chosen]
-    if not drawn:
+    panels = []
+    for effect in effects[:_MOST]:
+        if len(effect.labels) <= _MOST_LEVELS:
+            bands, unit = (
+                {"": Band(*effect.band(slopes, covariance))},
+                "" if effect.labels else effect.predictor.unit,
+            )
+            panel = effect_panel(effect.at, bands, family.effect, family.exponential, unit, effect.labels)
+            panels.append(panel.model_copy(update={"title": effect.predictor.title}))
+    if not panels:
         return []
-    limits = (min(float(y.min()) for _, y in drawn), max(float(y.max()) for _, y in drawn))
-    panels = [
-        Panel(
-            title=effect.predictor.title,
-            x_label="" if effect.labels else effect.predictor.unit,
-            y_label=family.effect,
-            series=(
-                Series(
-                    style="points" if effect.labels or len(effect.at) == 2 else "line",
-                    x=tuple(effect.at.tolist()),
-                    y=tuple(y[0].tolist()),
-                    lower=tuple(y[1].tolist()),
-                    upper=tuple(y[2].tolist()),
-                ),
-            ),
-            categories=effect.labels,
-            y_range=limits,
-            log_y=family.exponential,
-            reference=float(family.exponential),
-        )
-        for effect, y in drawn
-    ]
+    ends = np.array([end for panel in panels for end in panel.series[0].lower + panel.series[0].upper], float)
+    limits = float(np.nanmin(ends)), float(np.nanmax(ends))
+    panels = [panel.model_copy(update={"y_range": limits}) for panel in panels]
     caption = (
         "Each value is compared with the predictor's average effect, the others being held as they are, with a "
         "95% credible band. The predictors that matter most come first. Effects are shrunk for prediction, so "
