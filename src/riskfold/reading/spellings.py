@@ -63,15 +63,11 @@ def _merged(keys: list[str], sides: tuple[tuple[str, ...], ...]) -> list[str]:
     return [first.get(key, key) for key in keys]
 
 
-def respelt(texts: Sequence[str], meanings: Mapping[str, str], together: bool = True) -> list[str]:
-    """Each text's meaning, if `meanings` has it in lower case or in another spelling.
-
-    Unless `together`, the texts must show by themselves that `M` is a sex, or `Y` an answer.
-    """
+def respelt(texts: Sequence[str], meanings: Mapping[str, str]) -> list[str]:
+    """Each text's meaning, if `meanings` has it in lower case or in another spelling."""
     if not meanings:
         return list(texts)
-    lists = [[*texts, *meanings]] if together else [list(texts), list(meanings)]
-    keys = [key for part in lists for key in spelling_keys(part)]
+    keys = spelling_keys([*texts, *meanings])
     by_key = dict(zip(keys[len(texts) :], meanings.values(), strict=True))
     return [
         meanings.get(text.casefold(), by_key.get(key, text)) for text, key in zip(texts, keys, strict=False)

@@ -11,6 +11,7 @@ from riskfold.core.prediction import Prediction
 from riskfold.core.recipe import Kind
 from riskfold.core.schema import Schema
 from riskfold.core.splits import Resampling
+from riskfold.core.text import code
 from riskfold.core.types import Floats
 from riskfold.methods.contract import Fit, Method, SchemaMaker
 
@@ -36,10 +37,6 @@ class GivenMethod(Method):
     def learns(self) -> bool:
         return False
 
-    @property
-    def _quoted(self) -> str:
-        return "`" + self.risk.replace("`", "") + "`"
-
     def variables(self, predictors: Sequence[str], make: SchemaMaker) -> Schema:
         return make([self.risk])
 
@@ -47,14 +44,14 @@ class GivenMethod(Method):
         outcome = cohort.outcome
         assert outcome is not None
         if cohort.x.shape[1] != 1 or cohort.schema.predictors[0].levels:
-            raise DataError(f"{self._quoted} must be one column of numbers.")
+            raise DataError(f"{code(self.risk)} must be one column of numbers.")
         if len(outcome.landmarks) * len(outcome.horizons) > 1:
             raise StudyError(
                 "A column of risks holds for one landmark and one horizon. Give its outcome just those."
             )
         if outcome.link and (outside := int(((cohort.x < 0) | (cohort.x > 1)).sum())):
             raise DataError(
-                f"{self._quoted} is outside 0 to 1 for {outside} patients. If it is a percentage, "
+                f"{code(self.risk)} is outside 0 to 1 for {outside} patients. If it is a percentage, "
                 f'set risk = "{self.risk} / 100".'
             )
 
@@ -62,6 +59,4 @@ class GivenMethod(Method):
         return Fit(_Column())
 
     def description(self) -> str:
-        return (
-            f"The predictions in {self._quoted} were made elsewhere and assessed as given, without refitting."
-        )
+        return f"The predictions in {code(self.risk)} were made elsewhere and assessed as given, without refitting."

@@ -1,7 +1,5 @@
 """A tree as a figure and as a table."""
 
-from collections.abc import Mapping
-
 from riskfold.core.exhibits import Box, Diagram, Note, Table
 from riskfold.core.privacy import SMALLEST_GROUP
 from riskfold.core.schema import Schema
@@ -14,14 +12,8 @@ from riskfold.methods.trees.words import (
 from riskfold.modelfile.tree import Tree
 
 
-def tree_diagram(
-    tree: Tree,
-    schema: Schema,
-    caption: str = "",
-    remarks: Mapping[int, str] | None = None,
-    title: str = "The tree",
-) -> Diagram:
-    """A box for each node. `caption` adds to the standard one, and `remarks` add a line to boxes, by node."""
+def tree_diagram(tree: Tree, schema: Schema, caption: str = "", title: str = "The tree") -> Diagram:
+    """A box for each node. `caption` adds to the standard one."""
     ways = {
         child: (index, answer_in_words(node.tests[0], branch, schema))
         for index, node in enumerate(tree.nodes)
@@ -34,8 +26,6 @@ def tree_diagram(
             lines.append(f"{node.events:,} of {node.patients:,}")
         if node.risk.estimate is not None:
             lines.append(risk_in_words(node))
-        if remarks and index in remarks:
-            lines.append(remarks[index])
         parent, edge = ways.get(index, (None, ""))
         question = question_in_words(node.tests[0], schema) if node.children else ""
         shade = None if node.chances else node.risk.estimate
