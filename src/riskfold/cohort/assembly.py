@@ -151,9 +151,7 @@ def _on_the_clock(patients: Linked, visits: Linked, recipe: Recipe, log: Log) ->
 def _check_settings_apply(store: Store) -> None:
     """A setting that names no column is misspelt, and would otherwise do nothing in silence."""
     recipe, settings = store.recipe, store.recipe.data
-    columns = [
-        linked.table.names[key] for linked in (store.patients, store.visits) for key in linked.table.columns
-    ]
+    columns = store.column_names()
     for setting in ("cluster", "admission"):
         if (name := getattr(settings, setting)) and store.holder(fold(name)) is None:
             store.log.errors.append(

@@ -1,9 +1,5 @@
 """Whose each row of each file is: by the id column or, where each row is a patient, by counting rows."""
 
-from dataclasses import replace
-
-import pandas as pd
-
 from riskfold.core.errors import DataError, suggest
 from riskfold.core.recipe import DataSettings, Sources
 from riskfold.reading.rows import evident_id, with_ids, with_row_numbers
@@ -26,10 +22,9 @@ class Identities:
 
     def identified(self, sheet: Sheet) -> Sheet:
         """With an id in each row, and without second columns of one name and rows that are not records."""
-        twice = pd.Index(map(fold, sheet.cells.columns)).duplicated()
-        for name in sheet.cells.columns[twice]:
+        sheet, repeated = sheet.without_repeated_headings()
+        for name in repeated:
             self._log.fault(fold(name), f"{sheet.name} has two columns named `{name}`. Rename one.")
-        sheet = replace(sheet, cells=sheet.cells.loc[:, ~twice])
         heading = sheet.heading(self.name)
         if heading is None and not self._settled:
             heading = evident_id(sheet)

@@ -51,6 +51,9 @@ class Store:
             return self.patients
         return self.visits if key in self.visits.table.columns else None
 
+    def column_names(self) -> list[str]:
+        return [own.names[key] for own in (self.patients.table, self.visits.table) for key in own.columns]
+
     def is_heading(self, text: str) -> bool:
         """Whether the text, taken whole, names a column."""
         return self.holder(fold(text)) is not None or fold(text) in self.aliases

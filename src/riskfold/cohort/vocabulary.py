@@ -14,7 +14,18 @@ from riskfold.core.errors import DataError, LimitError, StudyError, suggest
 from riskfold.core.recipe import UNDECLARED, Scale, VariableSettings
 from riskfold.core.schema import Variable
 from riskfold.expressions.evaluator import COMPARISONS, CONDITIONS
-from riskfold.expressions.syntax import Call, Expression, Name, joined, names, parse, rewrite, unparse, walk
+from riskfold.expressions.syntax import (
+    Call,
+    Expression,
+    Name,
+    joined,
+    names,
+    parse,
+    rewrite,
+    split_timepoint,
+    unparse,
+    walk,
+)
 from riskfold.reading.sheet import fold
 from riskfold.scales.catalogue import items_of, ranges, scale_key
 from riskfold.scales.units import in_stated_unit
@@ -73,10 +84,7 @@ class Vocabulary:
             self._trying = trying
 
     def split(self, name: str) -> tuple[str, str]:
-        """A name's timepoint, which may be empty, and the rest."""
-        first, _, rest = name.partition(".")
-        timepoint = self._timepoints.get(fold(first)) if rest else None
-        return (timepoint, rest) if timepoint else ("", name)
+        return split_timepoint(name, lambda first: self._timepoints.get(fold(first)))
 
     def whole_scale(self, name: str) -> Scale | None:
         """The scale that a name such as `baseline.panss` stands for, if its items were recorded."""
@@ -179,9 +187,7 @@ class Vocabulary:
                 f"There is no timepoint `{first}`.{suggest(first, self._timepoints.values())} Define it under "
                 "[timepoints]."
             )
-        known = [
-            linked.table.names[key] for linked in (store.patients, store.visits) for key in linked.table.columns
-        ]
+        known = store.column_names()
         known += [part for _, part in self._parts.values()] + list(store.recipe.derived)
         files = ", ".join(dict.fromkeys(f.name for t in (store.patients, store.visits) for f in t.table.files))
         if fold(stem) in self._parts:

@@ -69,3 +69,8 @@ def pool(parts: Sequence[tuple[Ints, Prediction]], patients: int) -> Prediction:
                 pooled[name] = np.full((patients, *array.shape[1:]), np.nan, dtype=array.dtype)
             pooled[name][rows] = array
     return Prediction(**pooled, groups=groups)
+
+
+def ever_answered(predictions: Sequence[Prediction]) -> Bools:
+    """Who got an answer in any repeat."""
+    return np.logical_or.reduce([prediction.answered for prediction in predictions])

@@ -190,3 +190,10 @@ def rewrite(expression: Expression, change: Callable[[Expression], Expression]) 
         keywords = tuple((key, rewrite(value, change)) for key, value in expression.keywords)
         expression = Call(expression.function, arguments, keywords)
     return change(expression)
+
+
+def split_timepoint(name: str, timepoint_named: Callable[[str], str | None]) -> tuple[str, str]:
+    """A name's timepoint, which may be empty, and the rest."""
+    first, _, rest = name.partition(".")
+    timepoint = timepoint_named(first) if rest else None
+    return (timepoint, rest) if timepoint else ("", name)

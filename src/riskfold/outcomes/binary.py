@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from riskfold.core.exhibits import Table
-from riskfold.core.prediction import Prediction
+from riskfold.core.prediction import Prediction, ever_answered
 from riskfold.core.recipe import OutcomeSettings
 from riskfold.core.text import counted
 from riskfold.core.types import Bools, Floats, Ints
@@ -147,7 +147,7 @@ class Binary(EventOutcome):
     def statistics(self, predictions: Sequence[Prediction], clusters: Ints | None = None) -> Statistics:
         events = self._events.within(clusters)
         return (
-            risk_counts(events, np.logical_or.reduce([prediction.answered for prediction in predictions]))
+            risk_counts(events, ever_answered(predictions))
             | risk_statistics(events, [prediction.value for prediction in predictions], self.threshold)
             | classification_statistics(events, predictions)
         )

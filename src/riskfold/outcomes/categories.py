@@ -12,7 +12,7 @@ import numpy as np
 
 from riskfold.core.errors import DataError, LimitError
 from riskfold.core.exhibits import Chart, Exhibit, Table
-from riskfold.core.prediction import Prediction
+from riskfold.core.prediction import Prediction, ever_answered
 from riskfold.core.privacy import SMALLEST_GROUP, too_few, withheld
 from riskfold.core.recipe import MERGED, OutcomeSettings
 from riskfold.core.text import counted, listed
@@ -154,7 +154,7 @@ class LevelOutcome(Outcome):
         return self._overall(chances, clusters)
 
     def statistics(self, predictions: Sequence[Prediction], clusters: Ints | None = None) -> Statistics:
-        ever = np.logical_or.reduce([prediction.answered for prediction in predictions])
+        ever = ever_answered(predictions)
         risks = [self._of_parts(prediction.value) for prediction in predictions]
         parts: list[Statistics] = []
         for k, name in enumerate(self.parts):

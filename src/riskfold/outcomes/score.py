@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from riskfold.core.exhibits import Chart, Exhibit, Panel, Series, Table
-from riskfold.core.prediction import Prediction
+from riskfold.core.prediction import Prediction, ever_answered
 from riskfold.core.privacy import SMALLEST_GROUP
 from riskfold.core.recipe import OutcomeSettings
 from riskfold.core.types import Bools, Floats, Ints
@@ -81,7 +81,7 @@ class Score(Outcome):
         return bool((self.y == np.round(self.y)).all())
 
     def statistics(self, predictions: Sequence[Prediction], clusters: Ints | None = None) -> Statistics:
-        ever = np.logical_or.reduce([prediction.answered for prediction in predictions])
+        ever = ever_answered(predictions)
         counts: Statistics = {"patients": int(ever.sum()), "unanswered": int((~ever).sum())}
         return counts | average_each(score_estimates(self, prediction, clusters) for prediction in predictions)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from riskfold.core.errors import DataError
 from riskfold.core.exhibits import Chart, Exhibit, Note, Table
-from riskfold.core.prediction import Prediction
+from riskfold.core.prediction import Prediction, ever_answered
 from riskfold.core.privacy import SMALLEST_GROUP, round_outward
 from riskfold.core.recipe import OutcomeSettings
 from riskfold.core.text import span_text, with_unit
@@ -198,9 +198,7 @@ class Survival(EventOutcome):
             at[-1] |= concordances(self.follow_up, landmark + horizon, events, risks)
         weights = in_the_mean(windows)
         # A patient who left before the first landmark is owed no answer.
-        unanswered = ~np.logical_or.reduce([p.answered for p in predictions]) & self.at_risk(
-            min(self.landmarks)
-        )
+        unanswered = ~ever_answered(predictions) & self.at_risk(min(self.landmarks))
         statistics: Statistics = {
             "patients": int((~unanswered).sum()),
             "events": int(self.event[~unanswered].sum()),

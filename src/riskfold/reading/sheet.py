@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -46,6 +46,11 @@ class Sheet:
     def heading(self, name: str | None) -> str | None:
         """The heading of the column with this name, if there is one."""
         return None if name is None else self._headings.get(fold(name))
+
+    def without_repeated_headings(self) -> tuple["Sheet", list[str]]:
+        """With only the first column of each name; and the headings of the others."""
+        twice = pd.Index(map(fold, self.cells.columns)).duplicated()
+        return replace(self, cells=self.cells.loc[:, ~twice]), self.cells.columns[twice].tolist()
 
     @cached_property
     def _headings(self) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from riskfold.core.recipe import Recipe, Scale
 from riskfold.core.schema import Schema, Variable
-from riskfold.expressions.syntax import Expression, Name, parse, parse_accepted, rewrite
+from riskfold.expressions.syntax import Expression, Name, parse, parse_accepted, rewrite, split_timepoint
 from riskfold.expressions.words import in_words, name_in_words
 from riskfold.scales.catalogue import load_scale, ranges
 
@@ -44,10 +44,7 @@ class Glossary:
         return variable.model_copy(update={"name": name, "label": title, "timepoint": timepoint})
 
     def split(self, name: str) -> tuple[str, str]:
-        """A name's timepoint, which may be empty, and the rest."""
-        first, _, rest = name.partition(".")
-        timepoint = self._timepoints.get(first.casefold()) if rest else None
-        return (timepoint, rest) if timepoint else ("", name)
+        return split_timepoint(name, lambda first: self._timepoints.get(first.casefold()))
 
     def scale_of(self, name: str) -> Scale | None:
         """The rating scale of which this is an item, a score or a criterion."""

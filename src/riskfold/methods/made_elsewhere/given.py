@@ -59,4 +59,5 @@ class GivenMethod(Method):
         return Fit(_Column())
 
     def description(self) -> str:
-        return f"The predictions in {code(self.risk)} were made elsewhere and assessed as given, without refitting."
+        column = code(self.risk)
+        return f"The predictions in {column} were made elsewhere and assessed as given, without refitting."

@@ -10,13 +10,14 @@ from riskfold.core.errors import DataError
 from riskfold.core.recipe import Kind
 from riskfold.core.schema import Schema
 from riskfold.core.splits import Resampling
+from riskfold.expressions.evaluator import TRANSFORMS
 from riskfold.expressions.syntax import Call, parse_accepted, unparse
 from riskfold.methods import method_class
 from riskfold.methods.contract import Fit, Method, SchemaMaker
 from riskfold.methods.points.exhibits import score_exhibits, score_in_words
 from riskfold.methods.points.fitting import fit_points
 
-_RISING = {"log", "log1p", "log2", "log10", "sqrt", "exp", "rcs"}
+_RISING = {*TRANSFORMS, "exp", "rcs"}
 
 
 class PointsMethod(Method):

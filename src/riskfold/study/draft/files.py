@@ -115,14 +115,10 @@ def _stacked(path: Path, titles: tuple[str, ...], settings: DataSettings) -> She
     )
     if not others:
         return first
-    parts = [_with_unique_headings(sheet).cells.assign(**sheet.constants) for sheet in (first, *others)]
+    parts = [sheet.without_repeated_headings()[0].cells.assign(**sheet.constants) for sheet in (first, *others)]
     spelling = {fold(heading): heading for part in reversed(parts) for heading in part.columns}
     cells = pd.concat([part.rename(columns=lambda heading: spelling[fold(heading)]) for part in parts])
     return replace(first, cells=cells.reset_index(drop=True), constants={})
-
-
-def _with_unique_headings(sheet: Sheet) -> Sheet:
-    return replace(sheet, cells=sheet.cells.loc[:, ~pd.Index(map(fold, sheet.cells.columns)).duplicated()])
 
 
 def _guess(path: Path, titles: tuple[str, ...], settings: DataSettings) -> Guess:
@@ -131,7 +127,7 @@ def _guess(path: Path, titles: tuple[str, ...], settings: DataSettings) -> Guess
     is_redcap, is_cdisc = redcap.is_export(sheet), cdisc.is_dataset(sheet)
     # Of an export with repeating instruments and no events, this leaves the forms that are filled in once.
     parts = in_usual_layout(sheet, "medications" if drugs else "patients", Recipe(data=settings), Log())
-    sheet = _with_unique_headings(parts[0][1])
+    sheet, _ = parts[0][1].without_repeated_headings()
     identifier = _id_of(sheet) or (sheet.cells.columns[0] if is_redcap else None)
     sheet = with_ids(sheet, identifier, Log()) if identifier else with_row_numbers(sheet, ID, 0, Log())
     found = _typed(Guess(path, titles, sheet, identifier, Reading()), settings)
