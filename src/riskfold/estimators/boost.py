@@ -1,6 +1,7 @@
 """Boosted beta regression as a scikit-learn estimator."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from riskfold.core.errors import DataError, StudyError
 from riskfold.core.privacy import round_outward
 from riskfold.core.types import Floats
 from riskfold.estimators.base import CohortEstimator, inner_plan
-from riskfold.estimators.parameters import check_folds, settings_of
+from riskfold.estimators.parameters import check_count, settings_of
 from riskfold.methods.boost.fitting import fit_boosted
 from riskfold.methods.boost.notes import selected_by_parameter
 from riskfold.methods.boost.settings import BoostSettings
@@ -20,6 +21,7 @@ from riskfold.modelfile.distributions import Distribution
 from riskfold.outcomes import Score
 
 
+@dataclass(eq=False, repr=False)
 class BoostedBeta(RegressorMixin, CohortEstimator):
     """Predicts the whole distribution of a rating-scale score, by boosting its location and its scale.
 
@@ -59,28 +61,16 @@ class BoostedBeta(RegressorMixin, CohortEstimator):
         The fitted model, as a model file stores it.
     """
 
-    def __init__(
-        self,
-        score_range: tuple[float, float] | None = None,
-        *,
-        likelihood: str = "interval",
-        family: str = "beta",
-        splines: bool = True,
-        max_iterations: int = 1000,
-        iterations: int | None = None,
-        step: float = 0.1,
-        inner_folds: int = 10,
-        random_state: Any = 0,
-    ) -> None:
-        self.score_range = score_range
-        self.likelihood = likelihood
-        self.family = family
-        self.splines = splines
-        self.max_iterations = max_iterations
-        self.iterations = iterations
-        self.step = step
-        self.inner_folds = inner_folds
-        self.random_state = random_state
+    score_range: tuple[float, float] | None = None
+    _: KW_ONLY
+    likelihood: str = "interval"
+    family: str = "beta"
+    splines: bool = True
+    max_iterations: int = 1000
+    iterations: int | None = None
+    step: float = 0.1
+    inner_folds: int = 10
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit the model. Rows with the same value in `groups` share inner folds."""
@@ -100,7 +90,7 @@ class BoostedBeta(RegressorMixin, CohortEstimator):
 
     def _settings_and_score(self, y: Floats) -> tuple[BoostSettings, Score]:
         settings = settings_of(self, BoostSettings)
-        check_folds("inner_folds", self.inner_folds)
+        check_count("inner_folds", self.inner_folds)
         if self.score_range is not None:
             if np.shape(self.score_range) != (2,) or not self.score_range[0] < self.score_range[1]:
                 raise StudyError(

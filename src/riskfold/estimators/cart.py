@@ -1,6 +1,7 @@
 """CART as a scikit-learn estimator."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,15 +10,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from riskfold.core.types import Floats, Ints
 from riskfold.estimators.base import BinaryClassifier, inner_plan
-from riskfold.estimators.parameters import check_folds, settings_of
+from riskfold.estimators.parameters import check_count, settings_of
 from riskfold.methods.cart.export import branching, importances, label_leaves
 from riskfold.methods.cart.grow import Grower
-from riskfold.methods.cart.prune import Subtrees, grow_and_prune
+from riskfold.methods.cart.prune import grow_and_prune
 from riskfold.methods.cart.settings import CartSettings
 from riskfold.methods.trees import counted_node, rules_in_words
-from riskfold.modelfile.tree import Tree
 
 
+@dataclass(eq=False, repr=False)
 class CartClassifier(BinaryClassifier):
     """A classification tree for two classes, with surrogate splits and composite rules.
 
@@ -69,44 +70,26 @@ class CartClassifier(BinaryClassifier):
         Shares of the Gini improvement, with credit for acting as a surrogate.
     """
 
-    tree_: Tree
-    _path: Subtrees
     _order = "F"
 
-    def __init__(
-        self,
-        cp: float | Sequence[float] | None = None,
-        *,
-        prune: str = "brier",
-        standard_errors: float = 1.0,
-        max_depth: int | None = None,
-        min_parent: int = 20,
-        min_child: int = 7,
-        surrogates: int = 5,
-        costs: Mapping[str, float] | None = None,
-        composites: Mapping[str, Any] | bool | None = None,
-        band: tuple[float, float] | None = None,
-        labels: tuple[str, str] = ("low risk", "high risk"),
-        inner_folds: int = 10,
-        random_state: Any = 0,
-    ) -> None:
-        self.cp = cp
-        self.prune = prune
-        self.standard_errors = standard_errors
-        self.max_depth = max_depth
-        self.min_parent = min_parent
-        self.min_child = min_child
-        self.surrogates = surrogates
-        self.costs = costs
-        self.composites = composites
-        self.band = band
-        self.labels = labels
-        self.inner_folds = inner_folds
-        self.random_state = random_state
+    cp: float | Sequence[float] | None = None
+    _: KW_ONLY
+    prune: str = "brier"
+    standard_errors: float = 1.0
+    max_depth: int | None = None
+    min_parent: int = 20
+    min_child: int = 7
+    surrogates: int = 5
+    costs: Mapping[str, float] | None = None
+    composites: Mapping[str, Any] | bool | None = None
+    band: tuple[float, float] | None = None
+    labels: tuple[str, str] = ("low risk", "high risk")
+    inner_folds: int = 10
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Grow and prune the tree. Rows with the same value of `groups` share an inner fold."""
-        check_folds("inner_folds", self.inner_folds)
+        check_count("inner_folds", self.inner_folds)
         settings = settings_of(self, CartSettings, cp=np.asarray(self.cp).tolist())
         grower = Grower(self._training_cohort(X, self._binary_outcome(y), groups), settings)
         pruned = grow_and_prune(grower, inner_plan(self.random_state, self.inner_folds))

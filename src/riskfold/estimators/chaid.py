@@ -1,6 +1,7 @@
 """CHAID as a scikit-learn classifier."""
 
 import math
+from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from riskfold.modelfile.tree import predictors_of, route
 from riskfold.outcomes import Score
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ChaidClassifier(ClassifierMixin, CohortEstimator):
     """A tree that splits many ways by chi-square tests, for any number of classes.
 
@@ -56,28 +58,15 @@ class ChaidClassifier(ClassifierMixin, CohortEstimator):
 
     _order: ClassVar[Literal["C", "F"]] = "F"
 
-    def __init__(
-        self,
-        *,
-        exhaustive: bool = True,
-        adjust_across: bool = True,
-        alpha_split: float = 0.05,
-        alpha_merge: float = 0.05,
-        max_depth: int = 3,
-        min_parent: int | None = None,
-        min_child: int | None = None,
-        min_events: int = 0,
-        bins: int = 10,
-    ) -> None:
-        self.exhaustive = exhaustive
-        self.adjust_across = adjust_across
-        self.alpha_split = alpha_split
-        self.alpha_merge = alpha_merge
-        self.max_depth = max_depth
-        self.min_parent = min_parent
-        self.min_child = min_child
-        self.min_events = min_events
-        self.bins = bins
+    exhaustive: bool = True
+    adjust_across: bool = True
+    alpha_split: float = 0.05
+    alpha_merge: float = 0.05
+    max_depth: int = 3
+    min_parent: int | None = None
+    min_child: int | None = None
+    min_events: int = 0
+    bins: int = 10
 
     def fit(self, X: Any, y: Any) -> Self:
         """Grow the tree. `X` has a row for each patient, and `y` holds their classes."""

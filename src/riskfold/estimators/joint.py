@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import product
 from typing import Any, Literal, Self
 
@@ -20,7 +20,7 @@ from riskfold.core.splits import Resampling
 from riskfold.core.types import Bools, Floats
 from riskfold.estimators.base import as_cohort, inner_plan
 from riskfold.estimators.frames import UserFrame, read_visits
-from riskfold.estimators.parameters import check_folds, settings_of
+from riskfold.estimators.parameters import check_count, settings_of
 from riskfold.methods.joint.exhibits import notes
 from riskfold.methods.joint.laplace import Laplace, refine
 from riskfold.methods.joint.method import JointMethod
@@ -32,6 +32,7 @@ from riskfold.outcomes import Survival
 Times = float | Sequence[float]
 
 
+@dataclass(eq=False, repr=False)
 class JointModel(BaseEstimator):
     """A Bayesian joint model of repeatedly measured markers and the time to an event.
 
@@ -106,56 +107,30 @@ class JointModel(BaseEstimator):
         What was left out of the data, or treated specially, with counts.
     """
 
-    def __init__(
-        self,
-        marker: str | Sequence[str] = (),
-        predictors: Sequence[str] = (),
-        *,
-        markers: Sequence[str] = (),
-        id: str = "id",
-        time: str = "time",
-        event: str = "event",
-        competing: str | None = None,
-        entry: str | None = None,
-        visit_time: str | None = None,
-        trajectory: str | Sequence[str] = "auto",
-        association: str | Sequence[str] = "value",
-        marker_predictors: Sequence[str] = (),
-        course_predictors: Sequence[str] = (),
-        knots: Sequence[float] = (),
-        select_predictors: bool = False,
-        landmarks: Times = 0.0,
-        horizons: Times = (),
-        recalibrate: bool = True,
-        inference: Literal["auto", "mcmc", "laplace"] = "auto",
-        draws: int = 500,
-        warm_start: bool = False,
-        cv: int = 5,
-        random_state: Any = 1,
-    ) -> None:
-        self.marker = marker
-        self.predictors = predictors
-        self.markers = markers
-        self.id = id
-        self.time = time
-        self.event = event
-        self.competing = competing
-        self.entry = entry
-        self.visit_time = visit_time
-        self.trajectory = trajectory
-        self.association = association
-        self.marker_predictors = marker_predictors
-        self.course_predictors = course_predictors
-        self.knots = knots
-        self.select_predictors = select_predictors
-        self.landmarks = landmarks
-        self.horizons = horizons
-        self.recalibrate = recalibrate
-        self.inference = inference
-        self.draws = draws
-        self.warm_start = warm_start
-        self.cv = cv
-        self.random_state = random_state
+    marker: str | Sequence[str] = ()
+    predictors: Sequence[str] = ()
+    _: KW_ONLY
+    markers: Sequence[str] = ()
+    id: str = "id"
+    time: str = "time"
+    event: str = "event"
+    competing: str | None = None
+    entry: str | None = None
+    visit_time: str | None = None
+    trajectory: str | Sequence[str] = "auto"
+    association: str | Sequence[str] = "value"
+    marker_predictors: Sequence[str] = ()
+    course_predictors: Sequence[str] = ()
+    knots: Sequence[float] = ()
+    select_predictors: bool = False
+    landmarks: Times = 0.0
+    horizons: Times = ()
+    recalibrate: bool = True
+    inference: Literal["auto", "mcmc", "laplace"] = "auto"
+    draws: int = 500
+    warm_start: bool = False
+    cv: int = 5
+    random_state: Any = 1
 
     def fit(self, patients: pd.DataFrame, visits: pd.DataFrame) -> Self:
         """Fit the model to a table with a row for each patient, and one with a row for each visit."""
@@ -259,7 +234,7 @@ class JointModel(BaseEstimator):
     def _method(self) -> JointMethod:
         if self.inference not in ("auto", "mcmc", "laplace"):
             raise StudyError('`inference` must be "auto", "mcmc" or "laplace".')
-        check_folds("cv", self.cv)
+        check_count("cv", self.cv)
         method, horizons = settings_of(self, JointMethod), _times("horizons", self.horizons)
         if len(method.groups) + len(method.trajectory + method.association) > 3 and not horizons:
             raise StudyError(

@@ -21,6 +21,6 @@ def settings_of(estimator: object, kind: type[Settings], **converted: Any) -> Se
     raise StudyError(f"{subject}{first['msg'].removeprefix('Value error, ').rstrip('.')}.")
 
 
-def check_folds(name: str, folds: Any) -> None:
-    if not isinstance(folds, Integral) or int(folds) < 2:
-        raise StudyError(f"`{name}` is {folds!r}. It must be a whole number from 2 up.")
+def check_count(name: str, count: Any, least: int = 2) -> None:
+    if not isinstance(count, Integral) or int(count) < least:
+        raise StudyError(f"`{name}` is {count!r}. It must be a whole number from {least} up.")

@@ -1,20 +1,21 @@
 """The `svm` method as a scikit-learn classifier."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from riskfold.core.errors import StudyError
 from riskfold.core.types import Floats
 from riskfold.estimators.base import BinaryClassifier, inner_plan
-from riskfold.estimators.parameters import check_folds, settings_of
+from riskfold.estimators.parameters import check_count, settings_of
 from riskfold.features.design import selected_predictors
 from riskfold.methods.svm.method import COSTS, L1_RATIOS, PENALTIES, SvmMethod
 from riskfold.methods.svm.search import Grid, search
 from riskfold.modelfile.responses import expit
 
 
+@dataclass(eq=False, repr=False)
 class ElasticNetSVM(BinaryClassifier):
     """Imputation, standardising, elastic-net selection and a linear SVM, calibrated to risks.
 
@@ -54,31 +55,20 @@ class ElasticNetSVM(BinaryClassifier):
         Whether the filling of blanks settled.
     """
 
-    def __init__(
-        self,
-        l1_ratio: float | Sequence[float] = L1_RATIOS,
-        penalty: float | Sequence[float] = PENALTIES,
-        C: float | Sequence[float] = COSTS,
-        inner_folds: int = 10,
-        inner_repeats: int = 1,
-        random_state: Any = 1,
-        balanced: bool = True,
-    ) -> None:
-        self.l1_ratio = l1_ratio
-        self.penalty = penalty
-        self.C = C
-        self.inner_folds = inner_folds
-        self.inner_repeats = inner_repeats
-        self.random_state = random_state
-        self.balanced = balanced
+    l1_ratio: float | Sequence[float] = L1_RATIOS
+    penalty: float | Sequence[float] = PENALTIES
+    C: float | Sequence[float] = COSTS
+    inner_folds: int = 10
+    inner_repeats: int = 1
+    random_state: Any = 1
+    balanced: bool = True
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit the pipeline. Rows with the same value of `groups`, as one patient's, share an inner fold."""
         settings = {name: np.ravel(getattr(self, name)).tolist() for name in Grid._fields}
         method = settings_of(self, SvmMethod, **settings)
-        check_folds("inner_folds", self.inner_folds)
-        if not isinstance(self.inner_repeats, int | np.integer) or self.inner_repeats < 1:
-            raise StudyError(f"`inner_repeats` is {self.inner_repeats!r}. It must be a whole number from 1 up.")
+        check_count("inner_folds", self.inner_folds)
+        check_count("inner_repeats", self.inner_repeats, least=1)
         cohort = self._training_cohort(X, self._binary_outcome(y), groups)
         inner = inner_plan(self.random_state, self.inner_folds, self.inner_repeats)
         svm = search(cohort, inner, method.grid, method.balanced)
