@@ -18,12 +18,14 @@ def on_same_patients(
     first: Sequence[Prediction], second: Sequence[Prediction]
 ) -> tuple[Sequence[Prediction], Sequence[Prediction]]:
     """Both models' repeats, with no answer wherever either has none. A single repeat pairs with all the
-    other's. Where they already agree, the very sequences given are returned."""
-    repeats = max(len(first), len(second))
-    pairs = [(first[r % len(first)], second[r % len(second)]) for r in range(repeats)]
-    if all(np.array_equal(np.isnan(a.value), np.isnan(b.value)) for a, b in pairs):
-        return first, second
-    return [_only_where(a, b) for a, b in pairs], [_only_where(b, a) for a, b in pairs]
+    other's. For a model that loses no answer, the very sequence given is returned."""
+    return _within(first, second), _within(second, first)
+
+
+def _within(own: Sequence[Prediction], other: Sequence[Prediction]) -> Sequence[Prediction]:
+    pairs = [(own[r % len(own)], other[r % len(other)]) for r in range(max(len(own), len(other)))]
+    loses = any((np.isnan(b.value) & ~np.isnan(a.value)).any() for a, b in pairs)
+    return [_only_where(a, b) for a, b in pairs] if loses else own
 
 
 def _only_where(prediction: Prediction, other: Prediction) -> Prediction:

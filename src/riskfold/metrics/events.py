@@ -20,8 +20,9 @@ FEWEST_EVENTS = 5
 class Censoring(NamedTuple):
     """How the weights of a window were estimated."""
 
-    #: Each group's patients, and their risk sets.
-    strata: list[tuple[Ints, RiskSets]]
+    #: The patients at risk, and their risk sets.
+    rows: Ints
+    sets: RiskSets
     end: float
     #: Whom the weighted patients stand for. None with delayed entry, as some of those were never seen.
     represented: Bools | None
@@ -33,8 +34,7 @@ class Censoring(NamedTuple):
     def term(self, influence: Floats) -> Floats:
         """What estimating them adds to each patient's influence."""
         added = np.zeros(len(influence))
-        for rows, sets in self.strata:
-            added[rows] = sets.influence(influence[rows], self.end)
+        added[self.rows] = self.sets.influence(influence[self.rows], self.end)
         return added
 
 
@@ -80,13 +80,22 @@ class Events:
     def within(self, clusters: Ints | None) -> Self:
         return self if clusters is None else replace(self, clusters=clusters)
 
+    @cached_property
+    def _latest(self) -> dict[bytes, "Events"]:
+        """What `among` last gave. Most repeats and figures leave out the same patients."""
+        return {}
+
     def among(self, known: Bools) -> "Events":
         """Without the other patients. Those who stay may be lost more often, so they are weighted anew."""
         at_risk = self.at_risk & known
         if np.array_equal(at_risk, self.at_risk):
             return self
         if self.censoring is not None and at_risk.any():
-            return self.censoring.among(at_risk).within(self.clusters)
+            events = self._latest.get(key := at_risk.tobytes())
+            if events is None:
+                self._latest.clear()
+                events = self._latest[key] = self.censoring.among(at_risk).within(self.clusters)
+            return events
         return replace(self, case=self.case * known, control=self.control * known, at_risk=at_risk)
 
     def answered(self, values: Floats) -> tuple["Events", Floats]:

@@ -97,42 +97,38 @@ class FollowUp:
         if known[at_risk].all() and (self.entry is None or (self.entry[at_risk] <= start).all()):
             weight[at_risk] = 1.0
             return Events(weight * case, weight * ~case, at_risk)
-        strata = self._strata(np.flatnonzero(at_risk), start, end)
-        if any(sets.exhausted(end) for _, sets in strata):
+        rows = np.flatnonzero(at_risk)
+        sets = self._by_site(rows, start, end)
+        if sets.exhausted(end):
             return Events(weight, weight, at_risk, EXHAUSTED)
-        for rows, sets in strata:
-            weight[rows] = sets.weights(end)
-            # A site that stopped too soon has cases but no controls, so it must be left out whole.
-            represented[rows] = weight[rows].sum() > len(rows) * (1 - 1e-9)
+        weight[rows] = sets.weights(end)
+        # A site that stopped too soon has cases but no controls, so it must be left out whole.
+        represented[rows] = (np.bincount(sets.groups, weight[rows]) > sets.sizes * (1 - 1e-9))[sets.groups]
         if not represented.any():
             return Events(weight * case, weight * ~case, at_risk, NOT_FOLLOWED)
         weight *= represented
         left_out = int(at_risk.sum() - represented.sum())
-        censoring = Censoring(strata, end, represented if self.entry is None else None, left_out, again)
+        censoring = Censoring(rows, sets, end, represented if self.entry is None else None, left_out, again)
         return Events(weight * case, weight * ~case, at_risk, censoring=censoring)
 
-    def _strata(self, rows: Ints, start: float, end: float) -> list[tuple[Ints, RiskSets]]:
-        """The groups of these patients within which censoring is estimated."""
-        ended, entry = self.ended, self.entry
-
-        def stratum(own: Ints) -> tuple[Ints, RiskSets]:
-            return own, RiskSets(self.time[own], ended[own], None if entry is None else entry[own])
-
+    def _by_site(self, rows: Ints, start: float, end: float) -> RiskSets:
+        """Of these patients, in the groups within which censoring is estimated."""
+        entry = None if self.entry is None else self.entry[rows]
+        in_groups = partial(RiskSets, self.time[rows], self.ended[rows], entry)
         if self.sites is None:
-            return [stratum(rows)]
+            return in_groups()
         sites = self.sites[rows]
         sizes = np.bincount(sites)
         small = sizes[sites] < SMALLEST_SITE
         # Where the small sites are too few even together, they join the largest.
         sites = np.where(small, len(sizes) if small.sum() >= SMALLEST_SITE else sizes.argmax(), sites)
-        order = np.argsort(sites, kind="stable")
-        strata = list(map(stratum, np.split(rows[order], np.flatnonzero(np.diff(sites[order])) + 1)))
+        sets = in_groups((np.cumsum(np.bincount(sites) > 0) - 1)[sites])
         # A site's own curve says nothing of a time at which next to none of its patients had entered.
-        if entry is not None and any(
-            (entry[own] <= start).sum() < SMALLEST_GROUP or sets.exhausted(end) for own, sets in strata
+        if entry is not None and (
+            np.bincount(sets.groups, entry <= start).min() < SMALLEST_GROUP or sets.exhausted(end)
         ):
-            return [stratum(rows)]
-        return strata
+            return in_groups()
+        return sets
 
     def event_free(self, at: Floats) -> Floats:
         """The chance of having had neither event."""
@@ -163,12 +159,14 @@ class FollowUp:
         """
         times = np.append(-np.inf, np.unique(self.time[self.ended]))
         total, squares, own, either = np.zeros((4, len(times)))
-        for rows, sets in self._strata(np.arange(len(self.time)), 0.0, np.inf):
-            index = np.minimum(np.searchsorted(sets.times, times), len(sets.times) - 1)
-            weight = len(rows) * sets.share[index] * (times <= sets.times[-1])
+        sets = self._by_site(np.arange(len(self.time)), 0.0, np.inf)
+        cases = sets.count(self.event)
+        for size, part in zip(sets.sizes, sets.parts, strict=True):
+            index = np.minimum(part.start + np.searchsorted(sets.times[part], times), part.stop - 1)
+            weight = size * sets.share[index] * (times <= sets.times[part.stop - 1])
             total += weight * sets.at_risk[index]
             squares += weight**2 * sets.at_risk[index]
-            own += weight * sets.count(self.event[rows])[index] * (sets.times[index] == times)
+            own += weight * cases[index] * (sets.times[index] == times)
             either += weight * sets.events[index] * (sets.times[index] == times)
         total, squares = np.where(total > 0, [total, squares], 1.0)
         return times, total**2 / squares, own / total, np.minimum(either / total, 1.0)

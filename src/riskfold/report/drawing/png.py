@@ -88,7 +88,7 @@ def _with_palette(rgba: np.ndarray) -> Image.Image:
     places = np.zeros(len(colours), np.uint8)
     palette = [255, 255, 255]
     if len(inked):
-        which, distinct = pd.factorize(colours[inked])
+        which, distinct = pd.factorize(colours[inked], size_hint=4096)
         fewer = Image.fromarray(distinct.view(np.uint8).reshape(1, -1, 4)).convert("RGB").quantize(255)
         places[inked] = 1 + np.asarray(fewer)[0, which]
         palette += fewer.getpalette() or []

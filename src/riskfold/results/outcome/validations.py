@@ -287,4 +287,6 @@ def _without_ranking(patients: int, key: str, statistic: Statistic) -> Statistic
     chance = NAMES[key].chance
     if chance is None:
         return Statistic.undefined(SAME_RISK)
-    return Statistic(chance, np.zeros(patients), statistic.scale) if statistic.defined else statistic
+    if not statistic.defined:
+        return statistic
+    return Statistic(chance, np.zeros(patients), statistic.scale, repeats=statistic.repeats)
