@@ -54,7 +54,7 @@ def test_it_has_the_parts_of_a_paper_in_order(word):
     headings = [paragraph.text for paragraph in word.paragraphs if paragraph.style.name == "Heading 1"]
     assert ", ".join(headings) == (
         "Abstract, Introduction, Methods, Results, Discussion, Declarations, References, "
-        "Appendix: the full model, TRIPOD+AI checklist"
+        "Appendix: details of the model, TRIPOD+AI checklist"
     )
 
 
@@ -70,6 +70,7 @@ def test_the_abstract_and_a_real_table_give_the_basis_s_figure_in_journal_style(
 def test_every_table_figure_and_reference_is_cited_and_there(word, results):
     captions = [paragraph.text for paragraph in word.paragraphs if paragraph.style.name == "Caption"]
     prose = " ".join(paragraph.text for paragraph in word.paragraphs if paragraph.style.name == "Normal")
+    prose = prose.replace("\xa0", " ")
     numbers = {caption.split(".")[0] for caption in captions}
     assert set(re.findall(r"(?:Table|Figure) \d+", prose)) == {one for one in numbers if " S" not in one}
     assert all(number in prose for number in numbers)
@@ -174,4 +175,4 @@ def test_a_long_model_is_given_whole_in_an_appendix(results):
     outcome.models[outcome.advice.featured].exhibits.append(long)
     word = docx.Document(io.BytesIO(manuscript(compose(results))))
     text = all_text(word)
-    assert text.index("References") < text.index("Appendix: the full model") < text.index("gene 299")
+    assert text.index("References") < text.index("Appendix: details") < text.index("gene 299")

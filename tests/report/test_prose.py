@@ -71,7 +71,7 @@ def test_an_outcome_with_a_draft_s_name_is_called_by_its_column(table, tmp_path)
 def test_a_work_is_cited_for_the_method_and_the_full_model_is_placed(followed):
     word = in_word(followed.results)
     assert re.search(r"baseline hazard \[1\]\. .*Restricted cubic splines", paragraph(word, "Cox regression"))
-    assert "is in its model file" in paragraph(word, "The figures are in")
+    assert "is in its model file" in paragraph(word, "Performance is given in")
 
 
 def test_a_tree_is_not_said_to_have_splines(table):

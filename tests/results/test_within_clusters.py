@@ -165,3 +165,14 @@ def test_the_luck_of_small_sites_is_not_taken_for_knowledge_of_them():
     rng = np.random.default_rng(4)
     y, site = 1.0 * (rng.random(600) < 0.3), np.arange(600) // 10
     assert benefit_by_cluster(y, np.ones(600), site, np.array([y.mean()]))[0] < 0.02
+
+
+def test_a_site_s_hidden_net_benefit_does_not_follow_from_the_others():
+    table = sites(1, 100)
+    table["risk"] = np.where(
+        table.site == 0, np.where(table.index < 2, 0.6, 0.1), expit(table.x - table.x.mean())
+    )
+    outcome = run(table, OUTCOMES["survival"] | {"threshold": 0.5}, {"method": "given", "risk": "risk"})
+    performance = outcome.models["m"].performance
+    assert performance.left_out_summary.at[0].defined("net_benefit")
+    assert not any(site.at[0].defined("net_benefit") for site in performance.left_out.values())

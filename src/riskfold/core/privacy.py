@@ -8,6 +8,8 @@ from riskfold.core.types import Bools, Ints
 
 #: No cluster, subgroup, category, bin or leaf of fewer patients is described on its own.
 SMALLEST_GROUP = 5
+#: The reason for a figure that is not shown.
+WITHHELD = f"alone or with other figures, it would describe fewer than {SMALLEST_GROUP} patients"
 
 
 def too_few(counts: ArrayLike) -> Bools:

@@ -27,6 +27,7 @@ from riskfold.metrics.statistic import Statistic, Statistics, average_each, deri
 
 #: The figures that are also computed without intervals, for tuning, permutations and refits.
 HEADLINE = ("auc", "brier", "calibration_slope", "calibration_intercept", "calibration_in_the_large")
+FEW_ON_ONE_SIDE = "too few patients lie on one side of the threshold"
 
 
 def risk_counts(events: Events, ever: Bools) -> Statistics:
@@ -61,7 +62,7 @@ def risk_statistics(events: Events, risks: Sequence[Floats], threshold: float | 
             "net_benefit": events.mean((events.y * (1 + odds) - odds) * (risk >= threshold), "plain"),
         }
         if too_few(np.bincount(risk[events.weight > 0] >= threshold)).any():
-            found["net_benefit"] = Statistic.undefined("too few patients lie on one side of the threshold")
+            found["net_benefit"] = Statistic.undefined(FEW_ON_ONE_SIDE)
         if events.clusters is not None:
             found["pooled_auc"] = auc_estimate(replace(events, clusters=None), risk)
             pooled = found["pooled_calibration_in_the_large"] = found["calibration_in_the_large"]

@@ -13,7 +13,7 @@ import numpy as np
 from riskfold.core.errors import DataError, LimitError
 from riskfold.core.exhibits import Chart, Exhibit, Table
 from riskfold.core.prediction import Prediction, ever_answered
-from riskfold.core.privacy import SMALLEST_GROUP, too_few, withheld
+from riskfold.core.privacy import SMALLEST_GROUP, WITHHELD, too_few, withheld
 from riskfold.core.recipe import MERGED, OutcomeSettings
 from riskfold.core.text import counted, listed
 from riskfold.core.types import Bools, Floats, Ints
@@ -223,7 +223,7 @@ class LevelOutcome(Outcome):
 
 
 def _unshown(part: Statistics) -> Statistics:
-    hidden = Statistic.undefined(f"it would describe fewer than {SMALLEST_GROUP} patients")
+    hidden = Statistic.undefined(WITHHELD)
     kept = {key: part[key] for key in ("level", "patients")}
     return kept | {key: hidden for key, value in part.items() if isinstance(value, Statistic)}
 

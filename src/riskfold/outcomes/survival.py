@@ -259,7 +259,10 @@ class Survival(EventOutcome):
 
     def window_words(self, window: int) -> str:
         landmark, horizon = self.reported_windows[window]
-        return f"within {span_text(horizon, self.unit)}" + f" of landmark {landmark:g}" * bool(landmark)
+        return (
+            f"within {span_text(horizon, self.unit)}"
+            + f" of the landmark at {span_text(landmark, self.unit)}" * bool(landmark)
+        )
 
     def named_predictions(self, prediction: Prediction) -> dict[str, Floats]:
         return {f"Risk {self.window_words(window)}": risk for window, risk in enumerate(prediction.value.T)}

@@ -48,9 +48,9 @@ _HEADLINES: dict[str, tuple[Tone, str, str]] = {
 }
 #: A paper that tests one model made elsewhere has made no choice.
 _ONLY_TESTED = {
-    "miscalibrated": "The model can rank patients, but needs recalibrating before its predictions are quoted.",
-    "caution": "The model was good enough to use, with reservations.",
-    "sound": "The model was good enough to use.",
+    "miscalibrated": "{} can rank patients, but needs recalibrating before its predictions are quoted.",
+    "caution": "{} was good enough to use, with reservations.",
+    "sound": "{} was good enough to use.",
 }
 
 
@@ -84,7 +84,7 @@ def answer(outcome: OutcomeResults) -> Answer:
     return Answer(
         tone,
         headline.format(mention(name)),
-        conclusion.format(introduced(name, model)),
+        capitalised(conclusion.format(introduced(name, model))),
         reasons,
         _how_to_get(outcome.models[COMPARATOR]) if advice.simple_is_as_good or name == COMPARATOR else "",
         [] if advice.reason == "not_validated" else list(_benefit(outcome, model)),
@@ -196,7 +196,7 @@ def _benefit(outcome: OutcomeResults, model: ModelResults) -> Iterator[str]:
             yield f"{capitalised(place)}, from {risk}, it was {gain} against {rival}{by_cluster or ''}."
             continue
         risk = f"{risk} {window_words(figures, outcome.time_unit)}".strip()
-        source = "" if outcome.threshold else " (the event rate, as no threshold was set)"
+        source = "" if outcome.threshold else " (the cohort’s event rate, as no threshold was set)"
         yield capitalised(
             f"{place}, "
             * (len(outcome.basis) > 1)

@@ -29,9 +29,9 @@ def checklist(results: Results, methods: Section, entries: Sequence[Entry]) -> l
     places["cluster_methods"] = places["methods-validation"] * any(one.performance.left_out for one in models)
     places["imbalance"] = places["methods-measures"] * any(model.threshold is not None for model in models)
     for role in get_args(Role):
-        own = [entry for entry in entries if entry.exhibit.role == role]
-        own = [entry for entry in own if entry.number] or own[:1]
-        places[role] = [Link(entry.number or entry.exhibit.title, entry.anchor) for entry in own[:MOST_LINKS]]
+        own = [entry for entry in entries if entry.exhibit.role == role and _is_featured(entry, results)]
+        own = [entry for entry in own if entry.number or role == "specification"] or own[:1]
+        places[role] = [Link(_title(entry), entry.anchor) for entry in own[:MOST_LINKS]]
     items = []
     for group, rows in tomllib.loads((files("riskfold.report") / "tripod.toml").read_text("utf-8")).items():
         for number, row in rows.items():
@@ -41,6 +41,17 @@ def checklist(results: Results, methods: Section, entries: Sequence[Entry]) -> l
                 Item(group, number, row["topic"], links, left if links else row.get("otherwise", left))
             )
     return items
+
+
+def _is_featured(entry: Entry, results: Results) -> bool:
+    """A rival's table covers no item for the model that the paper is about."""
+    advice = results.outcomes[entry.outcome].advice if entry.outcome else None
+    return advice is None or entry.about in ("", advice.subject, advice.featured)
+
+
+def _title(entry: Entry) -> str:
+    part = "Supplement" if entry.anchor.startswith("note-s") else "Results"
+    return entry.number or f"{part}: {entry.exhibit.title}"
 
 
 def checklist_table(items: Sequence[Item]) -> Table:

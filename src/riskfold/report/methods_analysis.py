@@ -172,12 +172,15 @@ def choice(results: Results, _: Bibliography) -> Iterator[str]:
 
 def fairness(results: Results, _: Bibliography) -> Iterator[str]:
     if titles := dict.fromkeys(title for outcome in results.outcomes.values() for title in outcome.subgroups):
+        few_events = f", or with under {FEWEST_TO_COMPARE} events or non-events" * any(
+            outcome.events is not None for outcome in results.outcomes.values()
+        )
         yield (
             f"Discrimination and calibration were also assessed by {listed(titles)}, without refitting the "
             "models. A number with many values was cut at its median among the study’s own patients. The "
             "groups of each trait were compared in pairs, with Bonferroni’s correction for all such "
-            "comparisons. Patients who lacked the trait were not compared, and nor were groups of under "
-            f"{2 * FEWEST_TO_COMPARE} patients, or with under {FEWEST_TO_COMPARE} on either side of an event."
+            "comparisons. Patients who lacked the trait were not compared, and nor was a group of under "
+            f"{2 * FEWEST_TO_COMPARE} patients{few_events}."
         )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from riskfold.core.text import code, counted, listed
+from riskfold.expressions.words import name_in_words
 from riskfold.outcomes import KINDS
 from riskfold.report import methods_analysis as analysis
 from riskfold.report.document import Gap, Paragraph, Section
@@ -42,11 +43,13 @@ def methods_section(results: Results, cite: Bibliography) -> Section:
 
 
 def _timepoint(name: str, point: dict[str, Any]) -> str:
-    text = f"{name}, at {point['at']:g}"
+    text = f"{name_in_words(name)}, at {point['at']:g}"
     if point.get("window"):
         text += f" (from {point['window'][0]:g} to {point['window'][1]:g})"
     if point.get("carry_forward_after"):
-        text += f", or else the last rating after {point['carry_forward_after']}, carried forward"
+        text += (
+            f", or else the last rating after {name_in_words(point['carry_forward_after'])}, carried forward"
+        )
     return text
 
 
@@ -191,7 +194,7 @@ def _missing(results: Results, cite: Bibliography) -> Iterator[str]:
         if model.on_imputations and not model.automatic:
             how = f"{model.on_imputations.removesuffix('.')}{cite.of('bartlett', 'barnard')}."
             handling.setdefault(how, {})[mention(name)] = None
-    text += "".join(f" For {listed(names)}: {how}" for how, names in handling.items())
+    text += "".join(f" For {listed(names)}, {how[0].lower()}{how[1:]}" for how, names in handling.items())
     assessed = [figures for _, model in named for figures in model.performance.assessments]
     if any(figures.unanswered for figures in assessed):
         text += " Patients for whom a model gave no answer were counted, and left out of its figures."

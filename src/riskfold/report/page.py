@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from riskfold.report.document import Entry, Link, Paragraph, Section
 from riskfold.report.tables import table_view
-from riskfold.report.wording import SIMULATED, capitalised, code_parts, printable, spelled_out
+from riskfold.report.wording import SIMULATED, capitalised, code_parts, printable, spelled_out, with_signs_kept
 
 _MEDIA = {"csv": "text/csv", "svg": "image/svg+xml"}
 
@@ -42,6 +42,7 @@ def _environment() -> Environment:
     )
     environment.filters |= {
         "prose": _prose,
+        "signs_kept": with_signs_kept,
         "capitalised": capitalised,
         "spelled_out": spelled_out,
         "download": _download,

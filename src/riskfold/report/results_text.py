@@ -15,19 +15,19 @@ from riskfold.results.content import ModelResults, OutcomeResults, Results, Samp
 _POINTERS: dict[Role, str] = {
     "flow": "The flow of patients is in",
     "table_one": "Their characteristics are in",
-    "cohorts": "The cohorts are compared in",
     "distribution": "Their outcomes are in",
-    "performance": "The figures are in",
+    "cohorts": "The cohorts are compared in",
+    "performance": "Performance is given in",
     "comparison": "The models are compared in",
     "discrimination": "Discrimination is shown in",
     "calibration": "Calibration is shown in",
     "decision": "Decision curves are in",
     "clusters": "Performance in each cluster is in",
     "fairness": "Discrimination and calibration by subgroup are in",
-    "parameters": "Its parameters are in",
     "specification": "The model is set out in",
+    "parameters": "The model’s parameters are in",
     "updating": "Its recalibration is in",
-    "effects": "Its effects are in",
+    "effects": "The effects of its predictors are in",
     "nomogram": "It is drawn as a nomogram in",
 }
 
@@ -63,6 +63,8 @@ def _pointers(main: Sequence[Entry], further: Sequence[Entry]) -> Iterator[Run]:
         if role == "specification":
             notes = [entry for entry in main if entry.exhibit.role == role and not entry.number]
             own += [Link("the text below", note.anchor) for note in notes[:1]]
+            notes = [entry for entry in further if entry.exhibit.role == role and not entry.number]
+            own += [Link("the supplement’s text", note.anchor) for note in notes[:1]]
         for index, entry in enumerate(own):
             yield f"{words} " if not index else " and " if entry is own[-1] else ", "
             yield entry
@@ -79,11 +81,10 @@ def _analysed(outcome: OutcomeResults) -> str:
     text = f"The analysis had {samples[0]}."
     if outcome.competing_events is not None:
         text += f" A competing event ended follow-up for {counted(outcome.competing_events, 'patient')}."
-    text += f" External validation had {listed(samples[1:])}." * bool(outcome.external)
     if outcome.median_follow_up is not None:
         follow_up = f"{outcome.median_follow_up:,g} {outcome.time_unit}".strip()
         text += f" Median follow-up, by the reverse Kaplan-Meier method, was about {follow_up}."
-    return text
+    return text + f" External validation had {listed(samples[1:])}." * bool(outcome.external)
 
 
 def _findings(name: str, outcome: OutcomeResults) -> Paragraph:
@@ -116,10 +117,11 @@ def _account(name: str, results: Results) -> list[Paragraph]:
 def _outcome(name: str, index: int, results: Results, outline: Outline) -> Section:
     outcome, main = results.outcomes[name], outline.main[name]
     featured = outcome.advice.featured if outcome.advice else None
-    shown = {entry.exhibit.role for entry in main}.difference(WHOLE_MODEL)
+    shown = {*WHOLE_MODEL, *(entry.exhibit.role for entry in main)}
     further = [
         one for one in outline.supplement[name] if one.about == featured and one.exhibit.role not in shown
     ]
+    further += _long_parts(name, results, outline)
     rest = "Further results are in ", Link("the supplement", f"supplement-{index}"), "."
     shipped = featured and outcome.models[featured].learns and not outcome.models[featured].not_shipped
     in_file = "The full model, with all its terms and digits, is in its model file. " * bool(shipped)
@@ -168,9 +170,9 @@ def _parts(
 
 
 def _long_parts(name: str, results: Results, outline: Outline) -> list[Entry]:
-    """What the supplement has of an outcome's featured model itself."""
+    """What the supplement has of the model to use, and of the featured one."""
     advice = results.outcomes[name].advice
-    own = [one for one in outline.supplement[name] if advice and one.about == advice.featured]
+    own = [one for one in outline.supplement[name] if advice and one.about in (advice.subject, advice.featured)]
     return [one for role in WHOLE_MODEL for one in own if one.exhibit.role == role]
 
 
@@ -181,7 +183,7 @@ def appendix_section(results: Results, outline: Outline) -> Section:
         if whole := _long_parts(name, results, outline):
             several = len(results.outcomes) > 1
             parts += [Section(outcome.label or name, f"appendix-{index}", [*whole])] if several else whole
-    return Section("Appendix: the full model", "appendix", parts)
+    return Section("Appendix: details of the model", "appendix", parts)
 
 
 def abstract_section(results: Results) -> Section:

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from riskfold.core.estimate import Estimate
 from riskfold.core.exhibits import INDENT, Cell, Table
+from riskfold.core.privacy import WITHHELD
 from riskfold.core.text import spreadsheet_text
 from riskfold.report.wording import (
     SIMULATED,
@@ -73,7 +74,8 @@ def table_view(table: Table, most: int = MOST_ROWS) -> TableView:
         for c in row
         if isinstance(c, Estimate) and c.reason and c.estimate is None
     )
-    notes = [f"Undefined: {'; '.join(reason.rstrip('.') for reason in reasons)}."] if reasons else []
+    others = "; ".join(reason.rstrip(".") for reason in reasons if reason != WITHHELD)
+    notes = [f"Undefined: {others}."] * bool(others) + [f"Withheld: {WITHHELD}."] * (WITHHELD in reasons)
     if len(table.rows) > most:
         notes.append(f"These are the first {most} of {len(table.rows):,} rows. The CSV file has them all.")
     return TableView(

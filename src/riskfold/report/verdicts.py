@@ -62,6 +62,7 @@ _CLAUSES: dict[Finding, str] = {
     "alike_across_subgroups": "No clear difference between subgroups was found",
     "differs_by_subgroup": "Its performance differed between subgroups",
     "too_good": "It was so good that a predictor may give the outcome away",
+    "many_unanswered": "It left many patients without a prediction",
     "holds_across_clusters": "It was better than chance across clusters",
     "may_fail_in_a_cluster": "It may fail in a new cluster",
     "calibration_varies_by_cluster": "Its calibration differed between clusters",
@@ -80,6 +81,13 @@ _REMARKS: dict[Finding, str] = {
     "no_predictor": "none was worth its place, so every patient gets the same prediction",
     "too_good": "check that no predictor was recorded after the outcome, or follows from it",
 }
+#: Their words already say where they were found.
+_OF_CLUSTERS = (
+    "holds_across_clusters",
+    "may_fail_in_a_cluster",
+    "calibration_varies_by_cluster",
+    "few_clusters",
+)
 #: For each setting: its label and its place in a sentence, for a model fitted here and for one made elsewhere.
 _ELSEWHERE = "This study (model made elsewhere)"
 _SETTINGS = {
@@ -197,7 +205,7 @@ def _finding(checks: Sequence[Check], phrases: dict[Finding, str]) -> str:
 
 
 def _grounds(check: Check, verdict: Verdict, model: ModelResults, unit: str) -> str:
-    basis = [one.evaluation for one in verdict.on("discrimination")]
+    basis = [one.evaluation for one in verdict.on("discrimination") if one.evaluation]
     if check.finding == "alike_across_subgroups":
         return _alike(check, [group for group in model.performance.subgroups if is_compared(group, basis)])
     if check.evaluation is None:
@@ -210,7 +218,8 @@ def _grounds(check: Check, verdict: Verdict, model: ModelResults, unit: str) -> 
         grounds = _calibration_words(check, figures)
     elif check.question == "comparison":
         gain = model.gain_over(check.rival, check.evaluation)[verdict.measure]
-        digits = 2 if min(map(abs, limits(gain))) >= 0.005 else 3
+        # No limit may be rounded to zero, on which the finding turns.
+        digits = next((d for d in (2, 3) if min(map(abs, limits(gain))) >= 0.5 * 10**-d), 4)
         grounds = f"the difference in {measure} was {figure_text(gain, digits)}"
     elif check.finding == "few_clusters":
         grounds = _in_each_cluster(model, verdict.measure)
@@ -220,19 +229,22 @@ def _grounds(check: Check, verdict: Verdict, model: ModelResults, unit: str) -> 
         grounds = _caution(check, figures, verdict.measure, unit)
     first = check.question == "discrimination"
     # The first statement says in full where the model was tested.
-    if not first and basis == [check.evaluation]:
+    if not first and (basis == [check.evaluation] or check.finding in _OF_CLUSTERS):
         return grounds
     return f"{where(check.evaluation, model, brief=not first)}, {grounds}"
 
 
 def _alike(check: Check, groups: Sequence[Subgroup]) -> str:
+    groups = [group for group in groups if sum(group.trait == other.trait for other in groups) > 1]
     values = [limits(figure)[0] for group in groups if (figure := group.figures.defined(check.figure))]
     traits = listed(dict.fromkeys(group.trait for group in groups if group.figures.defined(check.figure)))
     if not values:
         return "only calibration could be compared"
     words = measure_words(check.figure, groups[0].figures)
     low, high = number(min(values), 2), number(max(values), 2)
-    return f"by {traits}, the {words} " + (f"was {low}" if low == high else f"lay between {low} and {high}")
+    return f"by {traits}, the {words} " + (
+        f"was {low} in each group" if low == high else f"lay between {low} and {high}"
+    )
 
 
 def _unlike(key: str, first: Subgroup, second: Subgroup) -> str:
@@ -279,7 +291,9 @@ def _calibration(figures: Assessment) -> Iterator[str]:
     observed, expected = figures.defined("observed"), figures.defined("expected")
     if observed and expected and not figures.clusters:
         shares = limits(expected)[0], limits(observed)[0]
-        yield "{} were predicted and {} observed".format(*(percent(x, int(min(shares) < 0.1)) for x in shares))
+        yield "the mean risk was {} against {} observed".format(
+            *(percent(x, int(min(shares) < 0.1)) for x in shares)
+        )
     elif large := figures.defined("calibration_in_the_large"):
         yield f"calibration-in-the-large was {_over_clusters(large)}"
     if slope := figures.defined("calibration_slope"):
@@ -298,7 +312,9 @@ def _caution(check: Check, figures: Assessment, measure: str, unit: str) -> str:
         what = "patients" if figures.events is None else "events"
         return f"there were {counts_words(figures, unit)}, where at least {ENOUGH_TO_TEST} {what} are advised"
     if check.found_in:
-        return "predictions were too high or too low on average in {} of {}".format(*check.found_in)
+        return "predictions were too high or too low on average in {} of the {} that are shown".format(
+            *check.found_in
+        )
     _, lower, upper = limits(figures.random_effects[measure].prediction)
     words = measure_words(measure, figures)
     return f"a new cluster’s {words} is expected between {number(lower, 2)} and {number(upper, 2)}"

@@ -20,7 +20,7 @@ from riskfold.report.drawing.png import png_file
 from riskfold.report.figures import Drawable, whole_drawing
 from riskfold.report.tables import Row, Shown, TableView, table_view
 from riskfold.report.word_tables import SIDEWAYS_WIDTH, TEXT_WIDTH, add_table, is_wide, styled, write
-from riskfold.report.wording import SIMULATED, printable, spelled_out
+from riskfold.report.wording import SIMULATED, printable, spelled_out, with_signs_kept
 
 _FONT = "Times New Roman"
 #: In points: the tallest figure that leaves room for its caption.
@@ -32,7 +32,7 @@ _STYLES = {
     "Heading 1": (13, 16, 5),
     "Heading 2": (11.5, 11, 3),
     "Caption": (10, 10, 4),
-    "Note": (10, 0, 3),
+    "Note": (10, 0, 5),
     "Legend": (9, 3, 12),
     "Table Text": (8.5, 1.5, 1.5),
     "List Number": (10, 0, 3),
@@ -51,7 +51,7 @@ def manuscript(document: Document) -> bytes:
     for reference in document.references:
         write(styled(word, "List Number"), reference)
     if document.appendix.blocks:
-        _section(word, document.appendix, 1, document.simulated, new_page=True)
+        _section(word, document.appendix, 1, document.simulated)
     _checklist(word, document)
     saved = io.BytesIO()
     word.save(saved)
@@ -88,10 +88,8 @@ def _blank(document: Document) -> Word:
     return word
 
 
-def _section(word: Word, section: Section, level: int, simulated: bool, new_page: bool = False) -> None:
-    heading = styled(word, f"Heading {level}")
-    heading.paragraph_format.page_break_before = new_page or None
-    write(heading, section.title, code=False)
+def _section(word: Word, section: Section, level: int, simulated: bool) -> None:
+    write(styled(word, f"Heading {level}"), section.title, code=False)
     for block in section.blocks:
         if isinstance(block, Section):
             _section(word, block, level + 1, simulated)
@@ -111,15 +109,17 @@ def _runs(written: WordParagraph, runs: Sequence[Run]) -> None:
     for run in runs:
         if isinstance(run, Gap):
             written.add_run(f"[Authors: {run.text}]").font.highlight_color = WD_COLOR_INDEX.YELLOW
+        elif isinstance(run, Entry):
+            write(written, run.number.replace(" ", "\N{NO-BREAK SPACE}"))
         else:
-            write(written, run.number if isinstance(run, Entry) else run.text if isinstance(run, Link) else run)
+            write(written, run.text if isinstance(run, Link) else run)
 
 
 def _exhibit(word: Word, entry: Entry, simulated: bool) -> None:
     exhibit = entry.exhibit
     if isinstance(exhibit, Note):
         for index, line in enumerate(exhibit.caption.splitlines()):
-            text = Gap(line) if exhibit.for_authors else line
+            text = Gap(line) if exhibit.for_authors else with_signs_kept(line)
             _paragraph(word, Paragraph(text, lead=f"{exhibit.title}." * (not index)), "Note")
         return
     legend = exhibit.caption

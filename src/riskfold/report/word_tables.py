@@ -1,5 +1,6 @@
 """Text and tables in Word. A table has a journal's three rules, and no others."""
 
+import re
 from collections.abc import Iterator, Sequence
 from html import escape
 from itertools import pairwise
@@ -23,6 +24,8 @@ _MEASURED_AT, _MARGINS = 7.6, 8.0
 _MOST_STRETCH = 1.6
 #: Widths are measured generously, so a table may be narrowed by this much without harm.
 _MOST_SQUEEZE = 1.05
+#: The width to which a column of words is narrowed, at most, to keep intervals beside their estimates.
+_NAMES = 85.0
 #: A table of no more rows is kept on one page.
 _SHORT = 25
 _W = nsdecls("w")
@@ -57,7 +60,19 @@ def is_wide(view: TableView) -> bool:
 
 def _rows(view: TableView) -> list[Row]:
     heads = [Shown(name.replace("(n = ", "(n\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}")) for name in view.columns]
-    return [Row(heads, ""), *view.rows]
+    body = (row._replace(cells=[row.cells[0], *map(_in_parts, row.cells[1:])]) for row in view.rows)
+    return [Row(heads, ""), *body]
+
+
+def _in_parts(cell: Shown) -> Shown:
+    """A figure that comes as text, as in Table 1, breaks only before its brackets; a span never."""
+    if found := re.fullmatch(r"([−\d.,]+) (\(.+\))", cell.text):
+        return Shown(*found.groups())
+    return (
+        Shown(cell.text.replace(" ", "\N{NO-BREAK SPACE}"))
+        if re.fullmatch(r"[\d,]+ to [\d,]+", cell.text)
+        else cell
+    )
 
 
 def add_table(word: Word, view: TableView, room: float = TEXT_WIDTH) -> None:
@@ -131,10 +146,24 @@ def _needs(rows: Sequence[Row]) -> Iterator[_Need]:
 
 
 def _widths(rows: Sequence[Row], room: float) -> list[float]:
-    """Every column's first need is met before any column's second, and so on."""
-    needs = list(zip(*_needs(rows), strict=True))
-    widths = list(needs[0])
-    for lesser, greater in pairwise(needs):
+    """Every column's first need is met before any column's second, and so on.
+
+    Intervals stand beside their estimates in all columns or under them in all, since a mixture is hard to read.
+    """
+    needs = list(_needs(rows))
+    body = [row.cells for row in rows if row.style != "heading"]
+    figures = [any(cell.interval for cell in column) for column in zip(*body, strict=True)]
+    pairs = list(zip(needs, figures, strict=True))
+    beside = [need.lines if own else max(need.words, min(need.lines, _NAMES)) for need, own in pairs]
+    if stacked := any(figures) and sum(beside) > _MOST_SQUEEZE * room:
+        steps = list(
+            zip(*(need._replace(lines=need.words) if own else need for need, own in pairs), strict=True)
+        )
+    else:
+        cells, words, lines = zip(*needs, strict=True)
+        steps = [cells, words, tuple(beside), lines]
+    widths = list(steps[0])
+    for lesser, greater in pairwise(steps):
         share = min(max((room - sum(lesser)) / max(sum(greater) - sum(lesser), 1e-9), 0.0), 1.0)
         widths = [now + share * (high - low) for now, low, high in zip(widths, lesser, greater, strict=True)]
-    return [width * min(room / sum(widths), _MOST_STRETCH) for width in widths]
+    return [width * min(room / sum(widths), 1.0 if stacked else _MOST_STRETCH) for width in widths]

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from riskfold.core.estimate import Estimate
+from riskfold.core.privacy import WITHHELD
 from riskfold.core.text import code, listed, span_text
 from riskfold.metrics.assessment import Assessment
 from riskfold.results.content import ModelResults, Results
@@ -41,6 +42,11 @@ def spelled_out(name: str) -> str:
 
 def minus(text: str) -> str:
     return text.replace("-", "−")
+
+
+def with_signs_kept(text: str) -> str:
+    """An equation in which no line can end between a coefficient and its sign."""
+    return re.sub(r"(?<= [+−]) (?=\d)", "\N{NO-BREAK SPACE}", text)
 
 
 def mention(name: str) -> str:
@@ -110,7 +116,7 @@ def p_value(p: float) -> str:
 def figure_parts(figure: Estimate, digits: int | None = None, as_percent: bool = False) -> tuple[str, str]:
     """The estimate, and the interval in brackets if there is one."""
     if figure.estimate is None:
-        return "undefined", ""
+        return "withheld" if figure.reason == WITHHELD else "undefined", ""
     if digits is None:
         digits = 1 if as_percent else decimals(figure)
     scale = 100 if as_percent else 1
@@ -164,7 +170,12 @@ def meaning(results: Results, name: str) -> str:
     words, when = results.outcomes[name].in_words, period(results, name)
     sentences = [f"Definition: {words}."] * bool(words) + [f"Predicted {when}."] * bool(when)
     if results.study.get("outcomes", {}).get(name, {}).get("competing"):
-        sentences.append("Each risk is a cumulative incidence: the chance that it precedes a competing event.")
+        other = results.outcomes[name].competing_in_words
+        sentences.append(
+            "Each risk is a cumulative incidence: the chance that it precedes a competing event"
+            + f" ({other})" * bool(other)
+            + "."
+        )
     return " ".join(sentences)
 
 

@@ -90,6 +90,10 @@ def basis_table(
         for lead, figures in assessed
     ]
     caption = f"{INTERVALS}Patients are those who got a prediction.{outcome.on_figures}"
+    if any(isinstance(cell, str) for row in rows for cell in row[2:]):
+        caption += " A span gives the fewest and the most in any window."
+    if measure == "ddi":
+        caption += " The text calls the dynamic discrimination index the dynamic AUC."
     if any(figures.clusters for _, figures in assessed):
         caption += (
             " Discrimination compares patients within their own cluster, and calibration is the random-effects "

@@ -186,6 +186,7 @@ class OutcomeResults(_Open):
     events: int | None
     #: The definition, in the labels of its variables; empty where it is no more than a column's name.
     in_words: str = ""
+    competing_in_words: str = ""
     time_unit: str = ""
     #: The risk from which the study would act, if it says.
     threshold: float | None = None

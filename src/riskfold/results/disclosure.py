@@ -9,15 +9,16 @@ from riskfold.cohort.records import Records
 from riskfold.core.estimate import Estimate
 from riskfold.core.exhibits import Note
 from riskfold.core.prediction import Prediction
-from riskfold.core.privacy import SMALLEST_GROUP, too_few, withheld
+from riskfold.core.privacy import SMALLEST_GROUP, WITHHELD, too_few, withheld
 from riskfold.core.text import counted, listed
 from riskfold.core.types import Bools, Ints
 from riskfold.metrics.assessment import Assessment
+from riskfold.metrics.risks import FEW_ON_ONE_SIDE
 from riskfold.metrics.statistic import Statistics
 from riskfold.results.groups import Groups, by_prediction, numbered
 from riskfold.validation.findings import ModelFindings, OutcomeFindings
 
-TOO_FEW = Estimate.undefined(f"it would describe fewer than {SMALLEST_GROUP} patients")
+TOO_FEW = Estimate.undefined(WITHHELD)
 
 
 def protected(findings: OutcomeFindings) -> OutcomeFindings:
@@ -150,6 +151,10 @@ def assess_parts(
     for window, its_parts in enumerate(zip(*(part.at for part in found), strict=True)):
         for index in np.flatnonzero(withheld(np.array([[part.patients] for part in its_parts]))):
             found[index].at[window] = _count_only(its_parts[index])
+    for own in (found, *zip(*(part.at or part.by_level for part in found), strict=True)):
+        if any(part.net_benefit and part.net_benefit.reason == FEW_ON_ONE_SIDE for part in own):
+            for part in own:
+                part.net_benefit = TOO_FEW
     return [_count_only(part) if hidden else part for part, hidden in zip(found, silent, strict=True)]
 
 

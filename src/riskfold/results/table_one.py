@@ -103,6 +103,9 @@ def table_one(
         for index, own in enumerate(described)
         for position, row in enumerate(own)
     ]
+    explanation += "A dash stands for a figure that would rest on too few patients." * any(
+        "–" in row for row in rows
+    )
     return Table(
         title=title,
         caption=(caption + explanation).strip(),

@@ -188,7 +188,8 @@ def _between_clusters(model: ModelResults, measure: str) -> Iterator[Check]:
             yield _check("caution", "holds_across_clusters", "good", evaluation=LEFT_OUT)
         else:
             yield _check("caution", "may_fail_in_a_cluster", "unsure", evaluation=LEFT_OUT)
-    if off := _many([_level(figures) for figures in model.performance.left_out.values()]):
+    shown = (one for one in model.performance.left_out.values() if one.defined("calibration_in_the_large"))
+    if off := _many(list(map(_level, shown))):
         yield _check("caution", "calibration_varies_by_cluster", "unsure", evaluation=LEFT_OUT, found_in=off)
 
 

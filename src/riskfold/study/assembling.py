@@ -60,7 +60,10 @@ def _outcome_results(
     recipe, settings = plan.records.recipe, findings.settings
     results.time_unit = outcome_unit(recipe.data, settings.time)
     expression = settings.value or settings.event or ""
-    words = Glossary(recipe, time_unit=results.time_unit).words(expression)
+    glossary = Glossary(recipe, time_unit=results.time_unit)
+    words = glossary.words(expression)
+    if isinstance(settings.competing, str):
+        results.competing_in_words = glossary.words(settings.competing)
     results.in_words = "" if words == name_in_words(expression) else words
     if results.label == "outcome" or (results.label == expression and results.in_words):
         # A draft calls its outcome just that, and `validate` names one by its condition. Words say more.

@@ -2,6 +2,7 @@
 
 from riskfold.core.estimate import Estimate
 from riskfold.core.schema import Predictor, Schema
+from riskfold.core.text import unit_text
 from riskfold.methods.families.family import INTERCEPT
 from riskfold.modelfile.additive import Additive
 from riskfold.modelfile.design import Design
@@ -35,4 +36,4 @@ def step_in_words(predictor: Predictor) -> str:
     """What the ratio of a predictor with one slope compares."""
     if predictor.flag:
         return "yes against no"
-    return "per step" if predictor.levels else f"per unit ({predictor.unit})".removesuffix(" ()")
+    return "per step" if predictor.levels else f"per unit ({unit_text(predictor.unit)})".removesuffix(" ()")

@@ -105,15 +105,25 @@ def calibration(views: Sequence[View], title: str, what: str) -> Chart:
             limits = (0.0, min(high + 0.1 * (high > 0.3), 1.0)) if risks else (low, high)
             labels = {"x_label": f"Predicted {what}", "y_label": f"Observed {what}"}
             shape = {"x_range": limits, "y_range": limits, "reference": "diagonal"}
-            panels.append(Panel.model_validate({"title": view.title, "series": series, **labels, **shape}))
+            panels.append(
+                Panel.model_validate(
+                    {
+                        "title": f"{series[0].label}: " * (len(series) == 1) + view.title,
+                        "series": series,
+                        **labels,
+                        **shape,
+                    }
+                )
+            )
     styles = {series.style for panel in panels for series in panel.series}
     caption = "On the diagonal, predictions can be taken at face value."
-    caption += " Lines are lowess smooths with 95% bands." * ("line" in styles)
+    caption += " Lines are lowess smooths." * ("line" in styles)
     caption += " Points are the means of groups of patients with similar predictions." * ("points" in styles)
+    caption += " Bands and bars are 95% intervals." * any(not view.clustered for view in views)
     caption += _on_clusters(
         views,
         "patients are ranked within their own, and the curve is the random-effects mean over clusters at each "
-        "rank. Bands and bars then show the spread: where about 95% of clusters lie.",
+        "rank. Its band or bars show the spread: where about 95% of clusters lie.",
     )
     if distances:
         caption += (

@@ -120,7 +120,7 @@ def risk_over_time(
     if any(group.competing is not None for group in groups.values()):
         estimator = "Aalen-Johansen estimates of the cumulative incidence"
     caption = (
-        f"{caption} {estimator} with 95% intervals, at steps of {step / 5:g}, "
+        f"{caption} {estimator} with 95% intervals, read off at every {step / 5:g} on the axis of time, "
         f"for as long as {SMALLEST_GROUP} patients are at risk."
     ).strip()
     panels = [Panel(x_label=clock, y_label="Patients with the event (%)", series=tuple(series))]
@@ -145,6 +145,6 @@ def risk_over_time(
                 for when in sorted(cells)
             ),
             formats={risk: "percent" for _, risk in heads},
-            supplementary=topic != "cohort",
+            role="distribution" if topic == "cohort" else None,
         ),
     ]

@@ -60,7 +60,10 @@ def _stream(stream: Stream, width: float) -> Drawing:
 def _exclusions(drawing: Drawing, steps: Sequence[FlowStep]) -> None:
     """A box beside the stem, with an arrow to it."""
     top = drawing.height
-    texts = [f"{step.reason} (n\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{step.excluded:,})" for step in steps]
+    bullet = "• " * (len(steps) > 1)
+    texts = [
+        f"{bullet}{step.reason} (n\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{step.excluded:,})" for step in steps
+    ]
     _box(drawing, _ASIDE, f"{sum(step.excluded for step in steps):,} excluded", texts, WHITE)
     middle = (top + drawing.height) / 2
     _arrow(drawing, _STEM, middle, _ASIDE, middle)

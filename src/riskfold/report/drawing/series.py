@@ -143,7 +143,7 @@ def data_shapes(panel: Panel, looks: Sequence[Look], frame: Frame) -> Iterator[S
         ]
         yield Shape(frame.line(ends), GREY, dashed=True)  # type: ignore[arg-type]
     crowd = sum(not series.label for series, _ in curves) > 4
-    for series, look in curves:
+    for series, look in sorted(curves, key=lambda pair: _depth(pair[0]))[::-1]:
         lines = [[datum[:2] for datum in run] for run in stretches(series)]
         width, opacity = (0.5, 0.35) if crowd and not series.label else (1.3, 1.0)
         runs = [run for line in lines for run in frame.line(line)]
@@ -151,6 +151,11 @@ def data_shapes(panel: Panel, looks: Sequence[Look], frame: Frame) -> Iterator[S
         if lone := [frame.nearest(*line[0]) for line in lines if len(line) == 1 and frame.holds(*line[0])]:
             yield markers(lone, look, 0.8)
     yield from _points(panel, [pair for pair in styled if pair[0].style == "points"], frame)
+
+
+def _depth(series: Series) -> int:
+    """Where curves coincide, the first model's must show: only dashes, which hide little, lie over it."""
+    return 2 if series.neutral or not series.label else int(series.style != "dashed")
 
 
 def _band(run: Sequence[Datum], frame: Frame) -> list[Point]:

@@ -11,6 +11,7 @@ from riskfold.results.outcome.clusters import cluster_exhibits, enter_clusters
 from riskfold.results.outcome.comparison import comparison_tables
 from riskfold.results.outcome.featured import further_table, window_table
 from riskfold.results.outcome.models import describe_model
+from riskfold.results.outcome.parameters import parameter_tables
 from riskfold.results.outcome.patients import describe_patients
 from riskfold.results.outcome.performance import group_tables, performance_charts, performance_tables
 from riskfold.results.outcome.permutations import permutation_tests
@@ -20,7 +21,7 @@ from riskfold.results.outcome.subgroups import enter_subgroups, subgroup_exhibit
 from riskfold.results.outcome.validations import assess_validations, on_unseen_patients, validation_title
 from riskfold.results.settings import ReportSettings
 from riskfold.results.verdicts import judge
-from riskfold.validation.findings import NO_PREDICTORS, OutcomeFindings
+from riskfold.validation.findings import COMPARATOR, NO_PREDICTORS, OutcomeFindings
 
 #: With more models, a chart of them all is hard to read.
 FEW_MODELS = 3
@@ -76,16 +77,20 @@ def analyse_outcome(
     if results.advice:
         featured = models[results.advice.featured]
         featured.exhibits += window_table(featured, titles, outcome) + further_table(featured, titles, outcome)
+        if results.advice.model == COMPARATOR:
+            simple = models[COMPARATOR]
+            simple.exhibits += parameter_tables(findings.models[COMPARATOR], simple.parameters)
     results.exhibits += describe_patients(findings, settings, models, earlier)
     return results
 
 
 def _leading(results: OutcomeResults) -> list[str]:
-    """The models that the main part's charts show. Of many, the featured one, the best, and the added ones."""
+    """The models of the main part's charts, the featured one first. Of many, the best and the added follow."""
     named = [name for name, model in results.models.items() if not model.automatic]
     if results.advice and len(named) > FEW_MODELS:
         named = [results.advice.featured, results.advice.best]
-    return [name for name, model in results.models.items() if model.automatic or name in named]
+    shown = [name for name, model in results.models.items() if model.automatic or name in named]
+    return sorted(shown, key=lambda name: not results.advice or name != results.advice.featured)
 
 
 def concluded(results: OutcomeResults, error: str) -> OutcomeResults:

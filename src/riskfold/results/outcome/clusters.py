@@ -67,7 +67,7 @@ def cluster_exhibits(
         results[name].exhibits += breakdown_tables("cluster", ("Cluster",), rows_of, validation.outcome, "")
     if not models:
         return []
-    drawn = [name for name in models if name in leading] or models
+    drawn = [name for name in leading if name in models] or models
     largest = sorted(members, key=lambda label: -members[label])[: max(10, MOST_MARKS // len(drawn))]
     shown = [label for label in members if label in largest]
     recorded = findings.development.records.clusters
@@ -92,8 +92,9 @@ def _forest(
         figures[name] = [*(results[name].performance.left_out[label] for label in shown), *summaries]
     caption = (
         "Each cluster is predicted by a model that never saw it; lines are 95% intervals. The last two rows "
-        "are the random-effects mean, and the range in which a new cluster's figure should fall. An "
-        f"undefined figure has no mark.{validation.outcome.on_figures}"
+        "are the random-effects mean, and the range in which a new cluster's figure should fall. A figure "
+        f"has no mark if it is undefined, or is withheld to protect a group of under {SMALLEST_GROUP} "
+        f"patients; a withheld one still counts in the mean.{validation.outcome.on_figures}"
     )
     if bundled:
         caption += " Small clusters were left out in bundles, and each bundle counts as one cluster here."

@@ -11,7 +11,7 @@ from riskfold.results.outcome.validations import APPARENT, Validation, most_tell
 from riskfold.validation.findings import NO_PREDICTORS, OutcomeFindings
 
 _OVER_TIME = ("ddi", "integrated_error")
-_SHORT = {"ddi": "index", "integrated_error": "error"}
+_SHORT = {"ddi": "dynamic AUC", "integrated_error": "integrated error"}
 
 #: A model, the one that it is held against, and where.
 _Match = tuple[str, str, Validation]
@@ -99,7 +99,8 @@ def _table(
     caption = (
         "The model's figure minus the other's, on the patients whom both answer, with 95% intervals. The "
         "p-values are two-sided, and not corrected for the number of comparisons. A higher "
-        f"{NAMES[keys[0]].in_a_sentence} and a lower {NAMES[keys[1]].in_a_sentence} are better."
+        f"{_SHORT.get(keys[0], NAMES[keys[0]].in_a_sentence)} and a lower "
+        f"{NAMES[keys[1]].in_a_sentence} are better."
     )
     caption += " Apparent differences favour the more flexible model." * apparent
     heads = [
@@ -109,7 +110,9 @@ def _table(
     ]
     table = Table(
         title=title,
-        caption=caption + outcome.on_figures * (keys != _OVER_TIME) + on_fixed_models(findings),
+        caption=caption
+        + outcome.on_figures * (keys != _OVER_TIME)
+        + on_fixed_models(findings, (match[2] for match in matches)),
         topic="comparison",
         role="comparison" if main else None,
         columns=(

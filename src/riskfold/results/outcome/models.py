@@ -72,8 +72,14 @@ def describe_model(model: ModelFindings, recipe: Recipe) -> ModelResults:
     if not model.automatic:
         own = model.method.describe(model.cohort, model.fit, model.folds)
         # A method that has its own table of parameters, or its own account of selection, gives that instead.
-        taken = {exhibit.role for exhibit in (*model.fit.exhibits, *own)} & {"parameters", "selection"}
-        general = [*parameter_tables(model), *_selection(model, results), *_choices(model, results)]
+        # A note on how to read the parameters is no table of them.
+        given = [one for one in (*model.fit.exhibits, *own) if one.kind != "note" or one.role == "selection"]
+        taken = {exhibit.role for exhibit in given} & {"parameters", "selection"}
+        general = [
+            *parameter_tables(model, results.parameters),
+            *_selection(model, results),
+            *_choices(model, results),
+        ]
         general = [exhibit for exhibit in general if exhibit.role not in taken]
         results.exhibits = [*_failures(results), *model.fit.exhibits, *general, *own]
     return results

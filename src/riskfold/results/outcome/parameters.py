@@ -1,5 +1,9 @@
 """A fitted model's parameters, in enough detail to compute its predictions by hand."""
 
+import re
+from collections.abc import Iterable, Mapping
+
+from riskfold.core.estimate import Estimate
 from riskfold.core.exhibits import Exhibit, Note, Table
 from riskfold.core.schema import Schema
 from riskfold.core.text import with_unit
@@ -22,8 +26,8 @@ _READINGS = {
 }
 
 
-def parameter_tables(model: ModelFindings) -> list[Exhibit]:
-    parameters, block = model.fit.parameters, model.model.block
+def parameter_tables(model: ModelFindings, parameters: Mapping[str, Estimate]) -> list[Exhibit]:
+    block = model.model.block
     if not parameters:
         return []
     if model.method.origin:
@@ -49,6 +53,7 @@ def parameter_tables(model: ModelFindings) -> list[Exhibit]:
             "Associations, each per unit of its predictor, pooled over the imputations. Predictions come from "
             "the full equation and the model file, not from these."
         )
+    caption += _on_logarithms(_title(name, titles) for name in parameters)
     table = Table(
         title="Parameters",
         role="parameters",
@@ -58,7 +63,7 @@ def parameter_tables(model: ModelFindings) -> list[Exhibit]:
         columns=("Parameter", estimate, *(heads[key] for key in more)),
         rows=tuple(
             (
-                titles.get(name, name),
+                _title(name, titles),
                 figure.model_copy(update={"sd": None, "p": None}),
                 *(getattr(figure, key) for key in more),
             )
@@ -66,12 +71,21 @@ def parameter_tables(model: ModelFindings) -> list[Exhibit]:
         ),
         formats={estimate: "precise", spread: "precise", "p": "p"},
     )
-    equation = Note(title="The full equation", caption="\n".join(model.fit.equation), role="specification")
+    lines = filter(None, (*model.fit.equation, _on_logarithms(model.fit.equation).strip()))
+    equation = Note(title="The full equation", caption="\n".join(lines), role="specification")
     exhibits: list[Exhibit] = [table, equation] if model.fit.equation else [table]
     if own and isinstance(own.response, Hazard):
         source = "from the full equation" if model.fit.equation else SUM
         exhibits.append(baseline_table(own, own.response, model.cohort.outcome_as(Survival), source))
     return exhibits
+
+
+def _on_logarithms(texts: Iterable[str]) -> str:
+    """A sentence for each that occurs in them, with a leading space."""
+    text = " ".join(texts)
+    return " Here log is the natural logarithm." * (
+        "log(" in text
+    ) + " Here log1p(v) is the natural logarithm of 1 + v." * ("log1p(" in text)
 
 
 def _recalibration(line: Recalibration, levels: tuple[str, ...]) -> Table:
@@ -86,6 +100,14 @@ def _recalibration(line: Recalibration, levels: tuple[str, ...]) -> Table:
         rows=(*(intercepts or [("Intercept", line.intercept)]), ("Slope", line.slope)),
         formats={"Estimate": "precise"},
     )
+
+
+def _title(name: str, titles: dict[str, str]) -> str:
+    """A parameter of a competing event, or of one level, has that before its predictor's name."""
+    for split in re.finditer(": ", name) if name not in titles else ():
+        if rest := titles.get(name[split.end() :]):
+            return name[: split.end()] + rest
+    return titles.get(name, name)
 
 
 def _titles(schema: Schema) -> dict[str, str]:

@@ -51,7 +51,10 @@ def performance_charts(
         further, which = _charts(findings, others, leading), "in other tests"
     else:
         main = [chart for chart in main if chart.role]
-        further, which = _charts(findings, [*basis, *others], list(findings.models)), "of all models"
+        further, which = (
+            _charts(findings, [*basis, *others], list(dict.fromkeys((*leading, *findings.models)))),
+            "of all models",
+        )
     return [
         *main,
         *(one.model_copy(update={"title": f"{one.title}, {which}", "role": None}) for one in further),
@@ -60,7 +63,7 @@ def performance_charts(
 
 def _charts(findings: OutcomeFindings, validations: Sequence[Validation], names: Sequence[str]) -> list[Chart]:
     sides = [validation.side_by_side(findings, names) for validation in validations]
-    remarks = on_fixed_models(findings)
+    remarks = on_fixed_models(findings, validations)
     charts = findings.development.outcome.charts(sides) if sides else []
     return [chart.model_copy(update={"caption": chart.caption + remarks}) for chart in charts if chart.panels]
 

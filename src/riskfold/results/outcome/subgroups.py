@@ -7,7 +7,13 @@ from riskfold.core.privacy import SMALLEST_GROUP
 from riskfold.results.content import ModelResults, OutcomeResults, Subgroup
 from riskfold.results.divisions import Divisions
 from riskfold.results.outcome.breakdowns import MOST_MARKS, Part, breakdown_tables, forest_panels
-from riskfold.results.outcome.validations import Validation, asked_for, on_fixed_models, validation_title
+from riskfold.results.outcome.validations import (
+    LEFT_OUT,
+    Validation,
+    asked_for,
+    on_fixed_models,
+    validation_title,
+)
 from riskfold.results.settings import ReportSettings
 from riskfold.validation.findings import OutcomeFindings
 
@@ -38,10 +44,7 @@ def subgroup_exhibits(
     """Also enters each model's tables in `results`. The chart is of the first of `validations`."""
     outcome = findings.development.outcome
     caption = f"Subgroups of under {SMALLEST_GROUP} patients are merged with another. "
-    if any(validation.clusters is not None for validation in validations):
-        caption += (
-            "With clusters, a subgroup’s figures are within them, and its calibration the mean over them. "
-        )
+    within = "With clusters, a subgroup’s figures are within them, and its calibration is the mean over them. "
     for name, model in results.models.items():
         titles = {one.evaluation: one.title_for(findings.models[name]) for one in validations}
         groups = model.performance.subgroups
@@ -50,7 +53,10 @@ def subgroup_exhibits(
         others = [group for group in groups if group not in main]
         for part, shown in (("subgroup", main), ("subgroup, in other tests", others)):
             rows: list[Part] = [((titles[one.evaluation], _label(one)), one.figures) for one in shown]
-            tables = breakdown_tables(part, ("Validation", "Subgroup"), rows, outcome, caption)
+            clustered = any(one.evaluation.setting == LEFT_OUT for one in shown)
+            tables = breakdown_tables(
+                part, ("Validation", "Subgroup"), rows, outcome, caption + within * clustered
+            )
             if tables and shown is main:
                 tables[0] = tables[0].model_copy(update={"role": "fairness", "supplementary": False})
             model.exhibits += tables
@@ -75,7 +81,8 @@ def _forest(findings: OutcomeFindings, validation: Validation, results: OutcomeR
     panels = forest_panels(outcome, labels[:most], figures)
     caption = (
         f"{validation_title(findings, validation)}, with 95% intervals. Each model is the one for all "
-        f"patients, and is not refitted to a subgroup.{outcome.on_figures}{on_fixed_models(findings)}"
+        f"patients, and is not refitted to a subgroup.{outcome.on_figures}"
+        f"{on_fixed_models(findings, [validation])}"
     ) + " Further subgroups are in each model's tables." * (len(labels) > most)
     chart = Chart(title="Performance by subgroup", caption=caption, topic="transport", panels=panels)
     return [chart] if panels else []

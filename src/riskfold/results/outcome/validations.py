@@ -1,6 +1,6 @@
 """The ways in which an outcome's models were tried, and their figures in each."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import combinations
@@ -83,8 +83,12 @@ class Validation:
             apparent=self.kind == APPARENT and model.method.learns,
         )
 
-    def side_by_side(self, findings: OutcomeFindings, names: Container[str]) -> SideBySide:
-        models = [self.assessed(name, findings.models[name]) for name in self.predictions if name in names]
+    def side_by_side(self, findings: OutcomeFindings, names: Iterable[str]) -> SideBySide:
+        ordered = sorted(
+            (name for name in names if name in self.predictions),
+            key=lambda name: findings.models[name].automatic,
+        )
+        models = [self.assessed(name, findings.models[name]) for name in ordered]
         return SideBySide(validation_title(findings, self), self.outcome, models, self.clusters)
 
     def estimates(self, name: str, predictions: Sequence[Prediction]) -> Statistics:
@@ -197,10 +201,11 @@ def validation_title(findings: OutcomeFindings, validation: Validation) -> str:
     return validation.title_for(max(own, key=lambda model: model.method.learns)) if own else validation.title
 
 
-def on_fixed_models(findings: OutcomeFindings) -> str:
+def on_fixed_models(findings: OutcomeFindings, validations: Iterable[Validation]) -> str:
     """A sentence, with a leading space, for where a study's fitted and fixed models stand under one heading."""
     fixed = len({model.method.learns for model in findings.models.values() if not model.automatic}) > 1
-    return " A model made elsewhere is applied as it stands, whatever the validation." * fixed
+    internal = any(validation.kind != EXTERNAL for validation in validations)
+    return " A model made elsewhere is applied as it stands, whatever the validation." * (fixed and internal)
 
 
 def _validations(findings: OutcomeFindings) -> Iterator[Validation]:
