@@ -14,11 +14,14 @@ seldom rated item, since the undecided are those nearest to k, and the hardest t
 
 from typing import NamedTuple
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from riskfold.core.types import Floats, Ints
-from riskfold.kernels.compiling import inline, inner_kernel, kernel
+from riskfold.kernels.compiling import inline, inner_routine, kernel, routine
+from riskfold.kernels.memory import floats, ints, zeros_of
+from riskfold.kernels.vectors import at_least, at_most
 from riskfold.methods.cart.bits import LANES, count_flagged, count_ones
 from riskfold.methods.cart.splits import BETTER, gini_terms
 
@@ -31,6 +34,8 @@ Side = tuple[float, float]
 
 # The columns of `Shortlist.rules`. The items follow.
 TABLE, COUNT, SIZE, ITEMS = range(4)
+
+_words = zeros_of(numba.uint64)
 
 
 class Shortlist(NamedTuple):
@@ -64,77 +69,68 @@ def _margin(side: Side, everyone: Side, terms: Terms, bar: float) -> float:
     return gain - bar * scale
 
 
-@kernel
-def _pack(marks: Marks, rows: Ints, others: int) -> tuple[Words, Ints, Ints, Floats]:
-    """The (items, words) bits of the items that vary among `rows`, of which the first `others` had no
-    event; those items; the segments' first words; and the number of non-events and events.
+@inner_routine
+def _keep(marks: Marks, rows: Ints, others: int, kept: Ints, patients: Floats) -> bool:
+    """List the `rows` with any item rated, count their non-events and events, and say if any lacks an item.
 
-    Patients with no item rated are left out, as those without a value are from a plain split.
+    The rest are left out, as those without a value are from a plain split.
     """
-    width = marks.shape[1]
-    kept = np.empty(len(rows), dtype=np.int64)
-    patients = np.zeros(2)
-    size, incomplete = 0, False
+    width, size, gaps = marks.shape[1], 0, 0
     for i in range(len(rows)):
-        missing = 0
+        missing, mark = 0, marks[rows[i]]
         for j in range(width):
-            missing += marks[rows[i], j] == MISSING
+            missing += mark[j] == MISSING
         if missing < width:
             kept[size] = rows[i]
             size += 1
-            patients[int(i >= others)] += 1
-            incomplete |= missing > 0
-    segments = 4 if incomplete else 2
-    ends = np.zeros(segments + 1, dtype=np.int64)
+            patients[1 if i >= others else 0] += 1
+            gaps += missing
+    return gaps > 0
+
+
+@routine
+def _pack(marks: Marks, kept: Ints, patients: Floats, ends: Ints, bits: Words, items: Ints) -> int:
+    """Write the (items, words) bits of the items that vary, and those items. Returns how many they are."""
+    (width, words), segments = bits.shape, len(ends) - 1
+    by_word, size = _words(words, width), 0
     for s in range(segments):
-        ends[s + 1] = ends[s] + (int(patients[s % 2]) + 63) // 64
-    by_word = np.zeros((ends[segments], width), dtype=np.uint64)
-    for s in range(segments):
-        first = int(patients[0]) * (s % 2)
-        for i in range(int(patients[s % 2])):
-            word, mark = by_word[ends[s] + i // 64], marks[kept[first + i]]
+        first, count = int(patients[0]) * (s % 2), int(patients[s % 2])
+        size += count
+        for i in range(count):
+            word, mark = by_word[ends[s] + (i >> 6)], marks[kept[first + i]]
             for j in range(width):
-                word[j] |= np.uint64((mark[j] >> (s // 2)) & 1) << np.uint64(i % 64)
-    bits = np.empty((width, len(by_word)), dtype=np.uint64)
-    items = np.empty(width, dtype=np.int64)
+                word[j] |= np.uint64((mark[j] >> (s >> 1)) & 1) << np.uint64(i & 63)
     varying = 0
     for j in range(width):
         ones = 0
-        for w in range(len(by_word)):
-            bits[varying, w] = by_word[w, j]
-            ones += count_ones(by_word[w, j])
+        for w in range(words):
+            bits[varying, w] = held = by_word[w, j]
+            ones += count_ones(held)
         items[varying] = j
-        varying += 0 < ones < size * (segments // 2)
-    return bits[:varying], items[:varying], ends, patients
+        varying += 0 < ones < size
+    return varying
 
 
-@kernel
-def _pair_up(bits: Words, ends: Ints) -> tuple[Words, Floats]:
-    """Who has either and both items of each pair, as (blocks, words, 2, LANES); and by segment, the most
+@inner_routine
+def _pair_up(bits: Words, items: int, ends: Ints, pairs: Words, most: Floats) -> None:
+    """Write who has either and both items of each pair, as (blocks, words, 2, LANES); and by segment, the most
     patients that any pair has in each way. Pair i < j is number j(j - 1)/2 + i."""
-    items, words = bits.shape
-    blocks = items * (items - 1) // 2 // LANES + 1
-    memory = np.zeros((blocks * words * 2 + 1) * LANES, dtype=np.uint64)
-    # A vector that straddles two cache lines takes twice as long to load.
-    skip = -np.int64(memory.ctypes.data // 8) % LANES
-    pairs = memory[skip : skip + len(memory) - LANES].reshape(blocks, words, 2, LANES)
-    most = np.zeros((4, 2))
     pair = 0
     for j in range(items):
         for i in range(j):
+            block, lane = pairs[pair // LANES], pair % LANES
             for s in range(len(ends) - 1):
                 either = both = 0
                 for w in range(ends[s], ends[s + 1]):
-                    pairs[pair // LANES, w, 0, pair % LANES] = bits[i, w] | bits[j, w]
-                    pairs[pair // LANES, w, 1, pair % LANES] = bits[i, w] & bits[j, w]
-                    either += count_ones(bits[i, w] | bits[j, w])
-                    both += count_ones(bits[i, w] & bits[j, w])
-                most[s, 0], most[s, 1] = max(most[s, 0], either), max(most[s, 1], both)
+                    one, two = bits[i, w] | bits[j, w], bits[i, w] & bits[j, w]
+                    block[w, 0, lane], block[w, 1, lane] = one, two
+                    either += count_ones(one)
+                    both += count_ones(two)
+                most[s, 0], most[s, 1] = at_least(most[s, 0], either), at_least(most[s, 1], both)
             pair += 1
-    return pairs, most
 
 
-@inner_kernel
+@inner_routine
 def _enter(shortlist: Shortlist, score: float, rule: Ints) -> None:
     scores, rules = shortlist
     place = len(scores) - 1
@@ -152,31 +148,34 @@ def _enter(shortlist: Shortlist, score: float, rule: Ints) -> None:
 def search(marks: Marks, rows: Ints, others: int, table: int, terms: Terms, shortlist: Shortlist) -> None:
     """Offer `shortlist` every rule of two or more of the columns of `marks`, up to as many as it has room
     for. The first `others` of `rows` had no event. No rule that is skipped could have entered."""
-    bits, items, ends, patients = _pack(marks, rows, others)
-    if len(items) < 2:
+    kept, patients = ints(len(rows)), floats(2)
+    segments = 4 if _keep(marks, rows, others, kept, patients) else 2
+    ends = ints(segments + 1)
+    for s in range(segments):
+        ends[s + 1] = ends[s] + (int(patients[s % 2]) + 63) // 64
+    longest, words = shortlist.rules.shape[1] - ITEMS - 2, ends[segments]
+    bits, items = _words(marks.shape[1], words), ints(marks.shape[1])
+    varying = _pack(marks, kept, patients, ends, bits, items)
+    if varying < 2:
         return
-    pairs, most = _pair_up(bits, ends)
-    longest, words, segments = shortlist.rules.shape[1] - ITEMS - 2, bits.shape[1], len(ends) - 1
+    pairs, most = _words(varying * (varying - 1) // 2 // LANES + 1, words, 2, LANES), floats(4, 2)
+    _pair_up(bits, varying, ends, pairs, most)
     # By the stem's length; plane t is at t + 1, so that t = -1 needs no special case.
-    planes = np.zeros((longest + 1, longest + 4, words), dtype=np.uint64)
-    sizes = np.zeros((longest + 1, longest + 4, 4))
+    planes, sizes = _words(longest + 1, longest + 4, words), floats(longest + 1, longest + 4, 4)
     for depth in range(longest + 1):
         for t in range(2):
             for w in range(words):
                 planes[depth, t, w] = ~np.uint64(0)
             for s in range(segments):
                 sizes[depth, t, s] = patients[s % 2]
-    stem = np.zeros(longest + 2, dtype=np.int64)
-    rule = np.zeros(shortlist.rules.shape[1], dtype=np.int64)
-    short = np.empty((2, words), dtype=np.uint64)
-    added = np.empty((4, len(pairs) * LANES))
-    room = np.empty(4)
+    stem, rule = ints(longest + 2), ints(shortlist.rules.shape[1])
+    short, added, room = _words(2, words), floats(4, len(pairs) * LANES), floats(4)
     # The segments that count who might be flagged: the same two when nothing is missing.
     maybe0, maybe1 = segments - 2, segments - 1
     everyone = patients[0], patients[1]
 
     # A stem's items descend, so its pairs are those of the items below its last: a prefix of `pairs`.
-    depth, stem[0] = 0, len(items)
+    depth, stem[0] = 0, varying
     while True:
         candidates = stem[depth] * (stem[depth] - 1) // 2
         penalty = terms.item_penalty * (depth + 1)
@@ -185,7 +184,7 @@ def search(marks: Marks, rows: Ints, others: int, table: int, terms: Terms, shor
             for s in range(segments):
                 one_short = sizes[depth, k, s] - sizes[depth, k + 1, s]
                 two_short = sizes[depth, k - 1, s] - sizes[depth, k, s]
-                room[s] = min(one_short, most[s, 0]) + min(two_short, most[s, 1])
+                room[s] = at_most(one_short, most[s, 0]) + at_most(two_short, most[s, 1])
             sure0, sure1 = sizes[depth, k + 1, 0], sizes[depth, k + 1, 1]
             possible0, possible1 = sizes[depth, k + 1, maybe0], sizes[depth, k + 1, maybe1]
             flagged, cleared = sure0 + sure1, everyone[0] + everyone[1] - possible0 - possible1
@@ -193,8 +192,8 @@ def search(marks: Marks, rows: Ints, others: int, table: int, terms: Terms, shor
             # The improvement is greatest if the pair adds only events, or only non-events.
             rising = _margin((side0, side1 + (room[1] + room[maybe1]) / 2), everyone, terms, bar)
             falling = _margin((side0 + (room[0] + room[maybe0]) / 2, side1), everyone, terms, bar)
-            fewest = min(flagged + room[0] + room[1], cleared)
-            if max(rising, falling) <= 0 or fewest < terms.min_child:
+            fewest = at_most(flagged + room[0] + room[1], cleared)
+            if at_least(rising, falling) <= 0 or fewest < terms.min_child:
                 continue
 
             for w in range(words):
@@ -222,7 +221,9 @@ def search(marks: Marks, rows: Ints, others: int, table: int, terms: Terms, shor
                     side0 + (added[0, q] + added[maybe0, q]) / 2,
                     side1 + (added[1, q] + added[maybe1, q]) / 2,
                 )
-                fewest = min(flagged + added[0, q] + added[1, q], cleared - added[maybe0, q] - added[maybe1, q])
+                fewest = at_most(
+                    flagged + added[0, q] + added[1, q], cleared - added[maybe0, q] - added[maybe1, q]
+                )
                 if fewest >= terms.min_child and _margin(side, everyone, terms, bar) > 0:
                     rule[TABLE], rule[COUNT], rule[SIZE] = table, k, depth + 2
                     rule[ITEMS], rule[ITEMS + 1] = items[low], items[high]
