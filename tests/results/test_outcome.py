@@ -13,6 +13,7 @@ from riskfold import metrics
 from riskfold.core.errors import FitError
 from riskfold.methods.regression.logistic import LogisticMethod
 from riskfold.report.verdicts import headline_text
+from tests.studies import study
 
 
 def patients(n, seed):
@@ -255,3 +256,9 @@ def test_a_tree_held_out_once_gets_the_jumps_between_its_parts(monkeypatch):
     # Left-out clusters are the sample in any case, which shows most of the jumps already.
     assert tree[1] > bare_tree[1] > 1.5 * bare_tree[0]
     assert (fitted < 1.5 * bare_fitted).all()
+
+
+def test_the_minimum_sample_size_counts_each_piece_of_a_spline_and_each_cell_of_a_crossing():
+    content = study("logistic", predictors=["rcs(age, 4) * ward", "ldh"], validation={"repeats": 0})
+    model = riskfold.run(content, jobs=1, progress=False).results.outcomes["y"].models["m"]
+    assert model.evidence.sample_size.parameters == len(model.parameters) - 1 == 3 + 2 + 3 * 2 + 1

@@ -1,5 +1,6 @@
 """What a model is told about a patient, and how that is computed from what was recorded."""
 
+from math import prod
 from typing import Literal
 
 from riskfold.core.types import Frozen
@@ -9,6 +10,10 @@ OTHER = "(other)"
 
 #: For a restricted cubic spline: how many knots to place, or where they are.
 Knots = int | tuple[float, ...]
+
+
+def knot_count(knots: Knots) -> int:
+    return knots if isinstance(knots, int) else len(knots)
 
 
 class Variable(Frozen):
@@ -88,6 +93,19 @@ class Schema(Frozen):
     def checked(self) -> tuple[Variable, ...]:
         """All that can stand in the way of an answer, apart from the visits."""
         return self.inputs + self.derived + self.predictors
+
+    @property
+    def slopes(self) -> int:
+        """How many a plain regression would estimate: a spline has several, and so has a crossing."""
+        sources = {source.expression: source for source in self.sources}
+
+        def of(expression: str, knots: Knots | None) -> int:
+            if sources[expression].type == "nominal":
+                return max(len(sources[expression].levels) - 1, 0)
+            return 1 if knots is None else knot_count(knots) - 1
+
+        crossed = (prod(of(one.expression, one.knots) for one in factors) for factors in self.interactions)
+        return sum(of(one.expression, one.knots) for one in self.predictors) + sum(crossed)
 
     @property
     def has_terms(self) -> bool:

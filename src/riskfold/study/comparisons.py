@@ -39,7 +39,7 @@ def comparisons(
     if study.settings.comparator:
         added[COMPARATOR] = plain(study.settings.comparator)
     elif study.settings.comparator is None and (predictors := _predictors_in_use(models, schemas)):
-        terms = sum(max(1, len(p.levels) - 1) for p in records.schema(predictors).predictors)
+        terms = records.schema(predictors).slopes
         # Where a plain fit would be a straw man, it gets a penalty.
         if terms > MANY_TERMS and not (outcome.supports(terms) and len(outcome) >= 5 * terms):
             ridge = next(one for one in (RidgeMethod(), LinearRidgeMethod()) if one.supports(outcome.kind))

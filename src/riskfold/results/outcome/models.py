@@ -9,7 +9,7 @@ import numpy as np
 from riskfold.core.estimate import Estimate
 from riskfold.core.exhibits import Cell, Chart, Exhibit, Note, Panel, Series, Table
 from riskfold.core.recipe import Recipe
-from riskfold.core.schema import Knots, Predictor
+from riskfold.core.schema import Predictor, knot_count
 from riskfold.core.text import counted
 from riskfold.expressions.syntax import names, parse
 from riskfold.methods.contract import Choice
@@ -46,7 +46,7 @@ def describe_model(model: ModelFindings, recipe: Recipe) -> ModelResults:
         markers=[marker.name for marker in schema.markers],
         variables=sorted(_named_in((*schema.predictors, *schema.markers))),
         labels={one.name: one.label for one in (*schema.predictors, *schema.markers) if one.label},
-        splines={one.title: _knots(one.knots) for one in schema.predictors if one.knots is not None},
+        splines={one.title: knot_count(one.knots) for one in schema.predictors if one.knots is not None},
         interactions=[
             [titles.get(one.expression, one.expression) for one in group] for group in schema.interactions
         ],
@@ -88,10 +88,6 @@ def describe_model(model: ModelFindings, recipe: Recipe) -> ModelResults:
 def _named_in(predictors: Sequence[Predictor]) -> set[str]:
     """A score counts once, however many items it has; a condition counts each variable that it names."""
     return {name for one in predictors for name in names(parse(one.expression))}
-
-
-def _knots(knots: Knots) -> int:
-    return knots if isinstance(knots, int) else len(knots)
 
 
 def _used(model: ModelFindings) -> Sequence[Predictor]:

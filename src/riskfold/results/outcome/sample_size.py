@@ -1,7 +1,6 @@
 """The patients that each model needed, beside those that it had."""
 
 from riskfold.core.exhibits import Cell, Exhibit, Note, Table
-from riskfold.core.schema import Schema
 from riskfold.metrics.assessment import NAMES, Assessment
 from riskfold.results.content import ModelResults, NeededPatients
 from riskfold.validation.findings import OutcomeFindings
@@ -13,8 +12,9 @@ def sample_size(findings: OutcomeFindings, results: dict[str, ModelResults]) -> 
     rows: list[tuple[Cell, ...]] = []
     short: dict[tuple[int, int], list[str]] = {}
     for name, model in findings.models.items():
+        schema = model.cohort.schema
         # Of a model made elsewhere, only a slope is learned here, beside the intercept.
-        parameters = 1 if model.method.origin else _parameters(model.cohort.schema)
+        parameters = 1 if model.method.origin else schema.slopes + bool(schema.markers)
         if model.automatic or not model.method.learns or not parameters:
             continue
         figure = (results[name].performance.cross_validated or Assessment()).defined(outcome.discrimination)
@@ -58,8 +58,3 @@ def sample_size(findings: OutcomeFindings, results: dict[str, ModelResults]) -> 
             Note(title="Too few patients", caption=text, topic="evidence", role="sample_size", warning=True)
         )
     return exhibits
-
-
-def _parameters(schema: Schema) -> int:
-    levels = (max(len(p.levels) - 1, 0) if p.type == "nominal" else 1 for p in schema.predictors)
-    return sum(levels) + bool(schema.markers)
