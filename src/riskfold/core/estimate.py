@@ -30,6 +30,11 @@ class Estimate(Frozen):
         numbers = {"estimate": estimate, "lower": lower, "upper": upper, **more}
         return cls.model_validate({key: float(x) for key, x in numbers.items() if math.isfinite(x)})
 
+    def negated(self) -> Self:
+        """Of a difference: the other way round."""
+        estimate, upper, lower = (None if x is None else -x for x in (self.estimate, self.lower, self.upper))
+        return self.model_copy(update={"estimate": estimate, "lower": lower, "upper": upper})
+
     @model_serializer(mode="wrap")
     def _without_unused_keys(self, handler: SerializerFunctionWrapHandler) -> dict[str, Any]:
         always = ("estimate", "lower", "upper")

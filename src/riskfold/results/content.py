@@ -210,10 +210,7 @@ class OutcomeResults(_Open):
         if not self.models[name].automatic:
             return self.models[name].gain_over(rival, evaluation).defined(key)
         loss = self.models[rival].gain_over(name, evaluation).defined(key)
-        if loss is None:
-            return None
-        estimate, upper, lower = (None if x is None else -x for x in (loss.estimate, loss.lower, loss.upper))
-        return Estimate(estimate=estimate, lower=lower, upper=upper, p=loss.p)
+        return loss and loss.negated()
 
 
 class CohortResults(_Open):

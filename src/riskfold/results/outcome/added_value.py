@@ -48,11 +48,12 @@ def _gains(
     rows: dict[tuple[Cell, ...], dict[str, Estimate]] = {}
     for pair in pairs:
         for validation in unseen:
-            sign, order = (1, pair) if pair in validation.differences else (-1, pair[::-1])
+            order = pair if pair in validation.differences else pair[::-1]
             if found := validation.differences.get(order):
                 figures = found.at[0] if len(found.at) == 1 else found
                 place = (*pair, validation.title_for(findings.models[pair[0]]))
-                rows[place] = {key: _signed(figures[key], sign) for key in keys if key in figures}
+                own = {key: figures[key].model_copy(update={"p": None}) for key in keys if key in figures}
+                rows[place] = own if order == pair else {key: one.negated() for key, one in own.items()}
     shown = [key for key in keys if any(key in figures for figures in rows.values())]
     table = Table(
         title="Gain from the larger model",
@@ -64,10 +65,3 @@ def _gains(
         formats={NAMES[key].words: "percent" for key in shown if NAMES[key].percent},
     )
     return [table] if rows else []
-
-
-def _signed(difference: Estimate, sign: int) -> Estimate:
-    if difference.estimate is None:
-        return difference
-    limits = sorted(sign * limit for limit in (difference.lower, difference.upper) if limit is not None)
-    return Estimate.of(sign * difference.estimate, *limits)
