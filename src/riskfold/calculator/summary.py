@@ -29,7 +29,7 @@ _MEANINGS = {
 
 
 @dataclass(frozen=True)
-class Summary:
+class PageSummary:
     #: The outcome's label or, for want of one, its definition.
     outcome: str
     predicts: str
@@ -46,7 +46,7 @@ class Summary:
     key: str
 
 
-def summary_of(file: ModelFile, glossary: Glossary) -> Summary:
+def summary_of(file: ModelFile, glossary: Glossary) -> PageSummary:
     target, definition = file.target, _definition(file)
     words = glossary.words(definition)
     # A bare column's name tells a reader nothing that the outcome's own does not.
@@ -71,7 +71,7 @@ def summary_of(file: ModelFile, glossary: Glossary) -> Summary:
     if competing:
         predicts += f", before the competing event ({competing})"
     period, when = _timing(file, definition, glossary)
-    return Summary(
+    return PageSummary(
         outcome=outcome,
         predicts=f"{predicts}. {scale}".strip(),
         competing=competing,

@@ -14,7 +14,7 @@ from riskfold.core.types import Floats
 from riskfold.reading.cells import Typed, label, read_column, read_ids
 from riskfold.reading.dates import serials_as_dates
 from riskfold.reading.layouts import times_of
-from riskfold.reading.numbers import Doubt, plain_numbers
+from riskfold.reading.numbers import Unread, plain_numbers
 from riskfold.reading.rows import is_id_name
 from riskfold.reading.sheet import Sheet, fold
 from riskfold.reading.spellings import TRUTHS, is_blank
@@ -159,7 +159,7 @@ class ColumnReader:
         unknown = present(labels) & np.isnan(values)
         untimed = ", ".join(labels.categories[np.isnan(times)][:12])
         message = f"is not a time. Give each of {untimed} a time under `visit_labels`, or list it as `missing`"
-        return Typed(values, "number", [Doubt(unknown, message)] if unknown.any() else [])
+        return Typed(values, "number", [Unread(unknown, message)] if unknown.any() else [])
 
     def _elapsed(self, time: Typed) -> Typed:
         """Study days as times. A date, like a label's time, is on the timepoints' clock already."""

@@ -138,7 +138,7 @@ class Diagram(_Numbered):
     boxes: tuple[Box, ...]
 
 
-class Scale(Frozen):
+class NomogramLine(Frozen):
     """One line of a nomogram. Without a title, it goes on from the one before."""
 
     title: str
@@ -152,7 +152,7 @@ class Scale(Frozen):
 
 class Nomogram(_Numbered):
     kind: Literal["nomogram"] = "nomogram"
-    scales: tuple[Scale, ...]
+    scales: tuple[NomogramLine, ...]
 
 
 Exhibit = Annotated[Note | Table | Chart | Diagram | Nomogram, Field(discriminator="kind")]

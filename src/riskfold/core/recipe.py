@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from riskfold.core.types import Frozen, OneOrMore, as_tuple
 
 
-class Item(Frozen):
+class ScaleItem(Frozen):
     """One item of a rating scale."""
 
     code: str
@@ -44,7 +44,7 @@ class Scale(Frozen):
     higher: Literal["worse", "better"] | None = None
     #: Patterns for the items' column names: {code} is an item's code, {number} or {number:02} its position.
     aliases: tuple[str, ...] = ()
-    items: tuple[Item, ...] = Field(min_length=1)
+    items: tuple[ScaleItem, ...] = Field(min_length=1)
     scores: dict[str, ScaleScore] = Field(default_factory=dict)
     criteria: dict[str, Criterion] = Field(default_factory=dict)
 

@@ -17,7 +17,7 @@ from riskfold.examples.panss import ITEMS
 PATIENTS = 320
 
 
-class Factor(NamedTuple):
+class PanssFactor(NamedTuple):
     items: str
     #: The quartiles of its score at admission and at discharge, and how many end at its floor.
     admission: tuple[int, int, int]
@@ -28,11 +28,11 @@ class Factor(NamedTuple):
 
 
 FACTORS = {
-    "positive": Factor("P1 P3 P5 G9", (13, 16, 19), (9, 12, 14), 6, 0.42),
-    "negative": Factor("N1 N2 N3 N4 N6 G7", (15, 19, 24), (13, 16, 20), 4, 0.56),
-    "disorganized": Factor("P2 N5 G11", (9, 11, 13), (7, 9, 11), 6, 0.58),
-    "excited": Factor("P4 P7 G8 G14", (8, 11, 14), (6, 9, 11), 31, 0.42),
-    "depressed": Factor("G2 G3 G6", (6, 8, 10), (5, 6, 8), 39, 0.46),
+    "positive": PanssFactor("P1 P3 P5 G9", (13, 16, 19), (9, 12, 14), 6, 0.42),
+    "negative": PanssFactor("N1 N2 N3 N4 N6 G7", (15, 19, 24), (13, 16, 20), 4, 0.56),
+    "disorganized": PanssFactor("P2 N5 G11", (9, 11, 13), (7, 9, 11), 6, 0.58),
+    "excited": PanssFactor("P4 P7 G8 G14", (8, 11, 14), (6, 9, 11), 31, 0.42),
+    "depressed": PanssFactor("G2 G3 G6", (6, 8, 10), (5, 6, 8), 39, 0.46),
 }
 #: Defined daily doses, in mg.
 _ANTIPSYCHOTICS = {"olanzapine": 10, "risperidone": 5, "quetiapine": 400, "haloperidol": 8, "loxapine": 100}

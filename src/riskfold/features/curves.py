@@ -24,14 +24,14 @@ _INSTANT = 1e-9
 _MOST_HALVINGS = 30
 
 
-class Curve(NamedTuple):
+class StoredCurve(NamedTuple):
     times: Floats
     values: Floats
 
 
 def stored_curve(
     times: Floats, rises: Floats, last: float, exact_at: Floats, greatest_ratio: float | None = None
-) -> Curve:
+) -> StoredCurve:
     """The line for a curve that rises by `rises` at `times`: one entry for each event, in order of time.
 
     The line runs to a round time no later than `last`. It is 0 at time zero, as events at that time follow the
@@ -49,7 +49,9 @@ def stored_curve(
         later = np.maximum(times, instant)
         inside = int(np.searchsorted(later, corners[-1], side="right"))
         corners = _Steps(later[:inside], levels[: inside + 1], greatest_ratio).followed(corners, instant)
-    return Curve(corners, np.where(corners > 0, levels[np.searchsorted(times, corners, side="right")], 0.0))
+    return StoredCurve(
+        corners, np.where(corners > 0, levels[np.searchsorted(times, corners, side="right")], 0.0)
+    )
 
 
 def _round_times(first: float, last: float) -> Floats:

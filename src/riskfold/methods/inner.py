@@ -46,7 +46,7 @@ class Losses(NamedTuple):
     weight: float
 
 
-class Pooled(NamedTuple):
+class PooledFolds(NamedTuple):
     """A candidate's held-out predictions in one repeat, and the number of folds that gave them."""
 
     prediction: Prediction
@@ -82,13 +82,13 @@ def per_patient(folds: Sequence[Losses], choosing: str) -> Floats:
 
 def pooled_predictions(
     cohort: Cohort, inner: Resampling, scorer: Callable[[InnerFold], Mapping[Key, Prediction] | None]
-) -> Iterator[tuple[Key, Pooled]]:
+) -> Iterator[tuple[Key, PooledFolds]]:
     """For a criterion that is no sum over patients: each candidate's predictions, once for each repeat."""
     for scored in cross_validate(cohort, inner, scorer):
         for key in dict.fromkeys(key for _, predictions in scored for key in predictions):
             yield key, _pooled(scored, key, len(cohort))
 
 
-def _pooled(scored: Sequence[tuple[Split, Mapping[Key, Prediction]]], key: Key, patients: int) -> Pooled:
+def _pooled(scored: Sequence[tuple[Split, Mapping[Key, Prediction]]], key: Key, patients: int) -> PooledFolds:
     parts = [(split.test, predictions[key]) for split, predictions in scored if key in predictions]
-    return Pooled(pool(parts, patients), len(parts))
+    return PooledFolds(pool(parts, patients), len(parts))

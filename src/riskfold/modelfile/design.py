@@ -10,7 +10,7 @@ from riskfold.modelfile.filling import Columns, Filling, expand
 from riskfold.modelfile.terms import Part, Terms
 
 
-class Term(NamedTuple):
+class TermColumns(NamedTuple):
     """The columns of one predictor, or of one interaction of several."""
 
     predictors: tuple[int, ...]
@@ -108,13 +108,13 @@ class Design(Frozen):
             columns[c] = (column - self.centre[c]) / self.scale[c]
         return columns
 
-    def grouped(self) -> list[Term]:
+    def grouped(self) -> list[TermColumns]:
         """The columns by term. Those of a predictor with all its interactions are the terms that hold it."""
-        terms: dict[tuple[int, ...], Term] = {}
+        terms: dict[tuple[int, ...], TermColumns] = {}
         for c in range(len(self.source)):
             parts = self.parts(c)
             key = tuple(part.source for part in parts)
-            term = terms.setdefault(key, Term(key, [], []))
+            term = terms.setdefault(key, TermColumns(key, [], []))
             term.columns.append(c)
             if any(part.piece for part in parts):
                 term.nonlinear.append(c)

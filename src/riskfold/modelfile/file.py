@@ -54,7 +54,7 @@ class Target(Frozen):
     onset: str = ""
 
 
-class Validation(Frozen):
+class QuotedValidation(Frozen):
     """Headline figures, by their names in words, on patients that the model had not seen."""
 
     setting: str
@@ -91,7 +91,7 @@ class Context(Frozen):
     simulated: bool = False
     patients: int
     events: int | None = None
-    validations: tuple[Validation, ...] = ()
+    validations: tuple[QuotedValidation, ...] = ()
     bands: tuple[Band, ...] = ()
     #: The report's headline on this model.
     verdict: str = ""

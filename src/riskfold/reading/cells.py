@@ -14,7 +14,7 @@ from riskfold.core.recipe import DataSettings, VariableSettings
 from riskfold.core.types import Floats, Ints
 from riskfold.expressions.evaluator import Column
 from riskfold.reading.dates import looks_like_date, looks_like_serial, read_dates
-from riskfold.reading.numbers import WITH_UNIT, Doubt, are_bands, as_typed, looks_like_number, read_numbers
+from riskfold.reading.numbers import WITH_UNIT, Unread, are_bands, as_typed, looks_like_number, read_numbers
 from riskfold.reading.spellings import DIGITS, TRUTHS, is_blank, respelt, spelling_keys
 from riskfold.reading.value_labels import ValueLabels, names_categories, unknown_codes
 
@@ -31,7 +31,7 @@ class Typed:
     values: Column
     kind: Kind
     #: The cells that could not be read. They are missing in `values`.
-    doubts: list[Doubt] = field(default_factory=list)
+    doubts: list[Unread] = field(default_factory=list)
     #: How many cells of numbers held a declared missing code.
     coded: int = 0
     #: The category that each code or other spelling stands for, in lower case.
@@ -201,11 +201,11 @@ def _kind(codes: Ints, texts: list[str], variable: VariableSettings) -> Kind:
 
 def _as_numbers(
     cells: pd.Series, texts: list[str], kind: Kind, file_mark: str, settings: DataSettings
-) -> tuple[Floats, list[Doubt]]:
+) -> tuple[Floats, list[Unread]]:
     if kind == "flag":
         values = np.array([(TRUTHS | DIGITS).get(text.casefold(), np.nan) for text in texts])
         message = "is not yes or no. Correct it, or leave it blank if it is unknown"
-        return values, [Doubt(np.isnan(values), message)]
+        return values, [Unread(np.isnan(values), message)]
     held = [] if pd.api.types.infer_dtype(cells) == "string" else cells.dropna().unique().tolist()
     if kind == "date":
         return read_dates(texts, str(cells.name), any(isinstance(cell, date) for cell in held), settings)
@@ -230,7 +230,7 @@ def _as_text(codes: Ints, written: list[str], levels: tuple[str, ...], labels: V
     else:
         values = categories(codes, texts)
     message = "is not among the column's `levels`. Correct it, list it, or name the codes with `labels`"
-    unlisted = Doubt((codes >= 0) & (values.codes < 0), message)
+    unlisted = Unread((codes >= 0) & (values.codes < 0), message)
     category = np.full(len(written) + 1, -1)
     category[codes] = values.codes
     names = values.categories.tolist()

@@ -8,7 +8,7 @@ import numpy as np
 
 from riskfold.core.recipe import DataSettings
 from riskfold.core.types import Bools, Floats, Ints
-from riskfold.reading.numbers import Doubt
+from riskfold.reading.numbers import Unread
 from riskfold.reading.sheet import fold
 
 _CLOCK = r"(?:[ T:]\d{1,2}:\d\d.*)?"
@@ -46,7 +46,7 @@ def looks_like_serial(text: str) -> bool:
 
 def read_dates(
     texts: list[str], heading: str, stored: bool, settings: DataSettings
-) -> tuple[Floats, list[Doubt]]:
+) -> tuple[Floats, list[Unread]]:
     """The time of day is dropped. `stored` says that a workbook holds some of the cells as dates."""
     parts = np.zeros((len(texts), 3), dtype=np.int64)
     either_way, short = np.zeros((2, len(texts)), dtype=bool)
@@ -69,7 +69,7 @@ def read_dates(
     doubts += more
     serials = _serials_among(values, texts)
     doubts.append(
-        Doubt(
+        Unread(
             ~np.isnan(serials) & ~_near(serials, values, _YEAR, _YEAR),
             "could be a spreadsheet's serial number for a date, but is far from the others. Write it as a "
             "date, or list it under `missing`",
@@ -77,10 +77,12 @@ def read_dates(
     )
     values = np.where(np.isnan(values), serials, values)
     unread = np.isnan(values) & ~np.logical_or.reduce([doubt.which for doubt in doubts])
-    doubts.append(Doubt(unread, "is not a date like the others. Correct it, or list it under `missing`"))
+    doubts.append(Unread(unread, "is not a date like the others. Correct it, or list it under `missing`"))
     if births and stored:
         future = values > (date.today() - date(1970, 1, 1)).days
-        doubts.append(Doubt(future, "is a birth in the future. A spreadsheet may have added the wrong century"))
+        doubts.append(
+            Unread(future, "is a birth in the future. A spreadsheet may have added the wrong century")
+        )
     return np.where(np.logical_or.reduce([doubt.which for doubt in doubts]), np.nan, values), doubts
 
 
@@ -103,7 +105,7 @@ def serials_as_dates(numbers: Floats, heading: str, dates: Sequence[Floats]) -> 
     return np.floor(numbers) - _SERIAL_1970 if named or among else None
 
 
-def _with_centuries(years: Ints, short: Bools, births: bool, earliest: int | None) -> tuple[Ints, Doubt]:
+def _with_centuries(years: Ints, short: Bools, births: bool, earliest: int | None) -> tuple[Ints, Unread]:
     """A year of two digits is the latest that is not in the future, unless all lie within a few years of now.
 
     The latest years are in doubt if they would be nearer to the others a century earlier.
@@ -115,23 +117,23 @@ def _with_centuries(years: Ints, short: Bools, births: bool, earliest: int | Non
     distinct = np.unique(years[years > 0])
     gaps = np.diff(distinct)
     if earliest or not len(gaps) or gaps.max() <= 100 - (distinct[-1] - distinct[0]):
-        return years, Doubt(np.zeros(len(years), dtype=bool), "")
+        return years, Unread(np.zeros(len(years), dtype=bool), "")
     after_gap = int(distinct[gaps.argmax() + 1])
     likely = after_gap - 100
     message = (
         f"could be in either century. Set `earliest_year = {likely}`, or the year that the dates start from"
     )
-    return years, Doubt(short & (years >= after_gap) & (likely >= 1880), message, {"earliest_year": likely})
+    return years, Unread(short & (years >= after_gap) & (likely >= 1880), message, {"earliest_year": likely})
 
 
-def _swapped(months: Ints, days: Ints, either_way: Bools, stored: bool, heading: str) -> Doubt:
+def _swapped(months: Ints, days: Ints, either_way: Bools, stored: bool, heading: str) -> Unread:
     """A spreadsheet that expects the other order swaps the dates that it can, and leaves the rest as text."""
     converted = ~either_way & (months > 0)
     early = converted & (days <= 12)
     changed = early & (days != months)
     left = (np.maximum(days, months) > 12)[either_way]
     found = len(left) > 0 and left.mean() >= 0.9 and early.sum() >= 0.9 * converted.sum()
-    return Doubt(
+    return Unread(
         changed & (found and changed.sum() >= (1 if stored else 5)),
         "seems to have had its day and month swapped by a spreadsheet, which left the dates after the 12th as "
         f'text. Set `swapped_dates = ["{heading}"]` to swap them back, or write them all as 2024-01-31',
@@ -141,7 +143,7 @@ def _swapped(months: Ints, days: Ints, either_way: Bools, stored: bool, heading:
 
 def _in_order(
     years: Ints, months: Ints, days: Ints, either_way: Bools, declared: str | None
-) -> tuple[Floats, list[Doubt]]:
+) -> tuple[Floats, list[Unread]]:
     """Day first or month first: as declared, or else whichever makes more of the texts dates."""
     readings = {
         "day-first": _days(years, months, days),
@@ -153,13 +155,13 @@ def _in_order(
     values = readings[order]
     if declared:
         message = f'is not a {order} date, as `dates` says it is. Correct it, or set `dates = "{other}"`'
-        return values, [Doubt(np.isnan(values) & ~np.isnan(readings[other]), message, {"dates": other})]
+        return values, [Unread(np.isnan(values) & ~np.isnan(readings[other]), message, {"dates": other})]
     ambiguous = (failures[order] == failures[other]) & (np.abs(values - readings[other]) > 0)
     message = (
         'could be day-first or month-first. Set `dates = "day-first"` or `dates = "month-first"` in the study, '
         "or write dates as 2024-01-31"
     )
-    return values, [Doubt(ambiguous, message, {"dates": order})]
+    return values, [Unread(ambiguous, message, {"dates": order})]
 
 
 def _serials_among(dates: Floats, texts: list[str]) -> Floats:

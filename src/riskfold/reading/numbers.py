@@ -34,7 +34,7 @@ _BAND = re.compile(r"[\d.,]+\s*(([-–]|to)\s*<?\s*[\d.,]+|\+)")
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Unread:
     """The texts that could not be read, and what to say after quoting one."""
 
     which: Bools
@@ -65,7 +65,7 @@ def are_bands(texts: list[str]) -> bool:
 
 def read_numbers(
     texts: list[str], file_mark: str, stored: bool, settings: DataSettings
-) -> tuple[Floats, list[Doubt]]:
+) -> tuple[Floats, list[Unread]]:
     """`stored` says that a workbook holds some of the cells as numbers, in which a point is a decimal mark."""
     values = np.array(pd.to_numeric(pd.Series(texts, dtype=object), errors="coerce"), dtype=np.float64)
     # Where a point is surely a decimal mark, only the texts that are not plain numbers need a closer look.
@@ -98,17 +98,17 @@ def read_numbers(
     if settings.decimal:
         advice = f'The rest of the file contradicts `decimal = "{settings.decimal}"`. Correct that setting'
     return values, [
-        Doubt(
+        Unread(
             unread,
             "is not a number. Correct it, list it under `missing`, or give the column "
             '`type = "nominal"` or its `levels` under [variables]',
         ),
-        Doubt(
+        Unread(
             ambiguous,
             f"could hold a decimal mark or separate thousands. {advice}, or write it as 1234 or 1.2340",
             {"decimal": "," if commas else "."},
         ),
-        Doubt(
+        Unread(
             limited & (settings.detection_limits is None),
             'is a limit, not a result. Set `detection_limits` to "limit", "half" or "missing" in the '
             'study, or give a column of bands `type = "nominal"`',

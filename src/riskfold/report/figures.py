@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Drawable = Chart | Diagram | Nomogram | Flow
 
 
-class Drawn(NamedTuple):
+class DrawnFigure(NamedTuple):
     #: Rows of panels, for the page.
     rows: list[list[Markup]]
     #: By file extension.
@@ -48,15 +48,15 @@ def whole_drawing(exhibit: Drawable, simulated: bool) -> Drawing:
     return _whole(_rows(exhibit), simulated)
 
 
-def draw(exhibit: Drawable, simulated: bool = False, with_files: bool = True) -> Drawn:
+def draw(exhibit: Drawable, simulated: bool = False, with_files: bool = True) -> DrawnFigure:
     rows = _rows(exhibit)
     inline = [[inline_svg(part, exhibit.title) for part in row] for row in rows]
     if not with_files:
-        return Drawn(inline, {})
+        return DrawnFigure(inline, {})
     from riskfold.report.drawing.pdf import pdf_file
 
     whole = _whole(rows, simulated)
-    return Drawn(inline, {"svg": svg_file(whole, exhibit.title), "pdf": pdf_file(whole, exhibit.title)})
+    return DrawnFigure(inline, {"svg": svg_file(whole, exhibit.title), "pdf": pdf_file(whole, exhibit.title)})
 
 
 class _Figures(Mapping[str, "Figure"]):

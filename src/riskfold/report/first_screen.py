@@ -59,18 +59,20 @@ class OutcomeCard(NamedTuple):
     warnings: list[tuple[str, str]]
 
 
-class Screen(NamedTuple):
+class FirstScreen(NamedTuple):
     population: str
     warnings: list[tuple[str, str]]
     outcomes: list[OutcomeCard]
     glossary: str
 
 
-def first_screen(results: Results) -> Screen:
+def first_screen(results: Results) -> FirstScreen:
     terms = dict.fromkeys(NAMES[outcome.measure].meaning for outcome in results.outcomes.values())
     cards = [_card(name, results) for name in results.outcomes]
     glossary = [*terms, *[_BENEFIT] * any(card.answer.benefit for card in cards), _GENERAL]
-    return Screen(sentence(results.population), warnings_in(results.cohort.exhibits), cards, " ".join(glossary))
+    return FirstScreen(
+        sentence(results.population), warnings_in(results.cohort.exhibits), cards, " ".join(glossary)
+    )
 
 
 def _card(name: str, results: Results) -> OutcomeCard:

@@ -11,7 +11,7 @@ from riskfold.results.basis import counts_behind
 from riskfold.results.content import OutcomeResults, Results
 
 
-class Row(NamedTuple):
+class SummaryRow(NamedTuple):
     outcome: str
     model: str
     tested_on: str
@@ -22,7 +22,7 @@ class Row(NamedTuple):
     verdict: str
 
 
-def summary(results: Results) -> list[Row]:
+def summary(results: Results) -> list[SummaryRow]:
     """A row for each model in each evaluation of its outcome's basis, with the models added for comparison
     last. All is plain text."""
     rows = []
@@ -38,7 +38,9 @@ def summary(results: Results) -> list[Row]:
                 )
                 verdict = "" if index or model.automatic else headline_text(model)
                 patients, tested_on = max(counts_behind(figures).patients), printable(label(evaluation, model))
-                rows.append(Row(printable(key), printable(name), tested_on, patients, performance, verdict))
+                rows.append(
+                    SummaryRow(printable(key), printable(name), tested_on, patients, performance, verdict)
+                )
     return rows
 
 

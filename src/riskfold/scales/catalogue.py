@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from riskfold.core.errors import StudyError, suggest
-from riskfold.core.recipe import DataSettings, Item, Scale
+from riskfold.core.recipe import DataSettings, Scale, ScaleItem
 from riskfold.core.text import listed
 
 _FOLDER = Path(__file__).with_name("data")
@@ -68,7 +68,7 @@ def _read(path: Path) -> Scale:
         raise StudyError(f"The scale file {path.name} is not valid TOML: {error}.") from None
 
 
-def items_of(scale: Scale, score: str) -> list[Item]:
+def items_of(scale: Scale, score: str) -> list[ScaleItem]:
     codes = scale.scores[score].items
     return [item for item in scale.items if not codes or item.code in codes]
 

@@ -10,7 +10,7 @@ from riskfold.core.text import file_stems
 from riskfold.expressions.expansion import spelt_out
 from riskfold.expressions.syntax import Call, parse_accepted, unparse
 from riskfold.metrics.assessment import Assessment
-from riskfold.modelfile.file import Context, EntryCriterion, ModelFile, StoredBlock, Target, Validation
+from riskfold.modelfile.file import Context, EntryCriterion, ModelFile, QuotedValidation, StoredBlock, Target
 from riskfold.modelfile.points import Points
 from riskfold.report.render import render
 from riskfold.report.verdicts import headline_text
@@ -104,7 +104,7 @@ def _with_origin(here: Context, origin: Context, recalibrated: bool) -> Context:
     )
 
 
-def _validations(model: ModelResults) -> Iterator[Validation]:
+def _validations(model: ModelResults) -> Iterator[QuotedValidation]:
     settings: list[tuple[str, bool, Assessment | None]] = [
         *((f"External cohort: {name}", True, figures) for name, figures in model.performance.external.items()),
         (
@@ -118,7 +118,7 @@ def _validations(model: ModelResults) -> Iterator[Validation]:
         if assessment and assessment.get("patients"):
             figures, windows = leading_figures(assessment), len(windows_behind(assessment))
             window = f", mean over {windows} periods" * (windows > 1)
-            yield Validation(
+            yield QuotedValidation(
                 setting=setting + window, external=external, patients=assessment["patients"], figures=figures
             )
 

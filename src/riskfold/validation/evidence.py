@@ -24,7 +24,7 @@ from riskfold.validation.loop import (
     cross_validation_folds,
     pooled,
 )
-from riskfold.validation.runner import Runner, Work
+from riskfold.validation.runner import Assignment, Runner
 from riskfold.validation.settings import EvidenceSettings
 
 #: Permuting stops once this many permutations have done as well as the real data (Besag and Clifford 1991).
@@ -150,7 +150,7 @@ class EvidenceGatherer:
 
     def _pooled(self, what: str, sets: Sequence[Sequence[Fold]]) -> list[Prediction | None]:
         """Each set of folds' predictions as one."""
-        results = self._runner.run([Work(f"{self._label}, {what}", self._job, folds) for folds in sets])
+        results = self._runner.run([Assignment(f"{self._label}, {what}", self._job, folds) for folds in sets])
         self._failed += sum(bool(result.failure) for its_results in results for result in its_results)
         return [
             pooled(zip(folds, its_results, strict=True), len(self._outcome))

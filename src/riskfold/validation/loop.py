@@ -14,7 +14,7 @@ from riskfold.core.splits import Resampling
 from riskfold.methods.contract import CrossValidation, Refit
 from riskfold.validation.findings import ModelFindings, OutcomeFindings, Sample
 from riskfold.validation.folds import Fold, FoldResult, Job
-from riskfold.validation.runner import Runner, Work
+from riskfold.validation.runner import Assignment, Runner
 from riskfold.validation.settings import EvidenceSettings
 
 # The first number of each kind of fold's random stream.
@@ -107,7 +107,7 @@ def _findings(plans: Sequence[OutcomePlan], runner: Runner, label: str = "") -> 
         folds = folds_of(plan)
         for name, model in plan.models.items():
             shown = label or ("comparison models" if model.automatic else f"{plan.name}: {name}")
-            work[number, name] = Work(shown, model.job, folds if model.learns else folds[:1])
+            work[number, name] = Assignment(shown, model.job, folds if model.learns else folds[:1])
     results = dict(zip(work, runner.run(list(work.values())), strict=True))
     outcomes = []
     for number, plan in enumerate(plans):

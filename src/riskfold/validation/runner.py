@@ -14,7 +14,7 @@ BATCH_SECONDS = 0.5
 LEADING_FOLDS = 2
 
 
-class Work(NamedTuple):
+class Assignment(NamedTuple):
     label: str
     job: Job
     folds: Sequence[Fold]
@@ -28,11 +28,11 @@ class Runner:
     progress: Callable[[str, int, int], None] = lambda label, done, added: None
     _seconds: dict[str, float] = field(default_factory=dict)
 
-    def run(self, work: Sequence[Work]) -> list[list[FoldResult]]:
+    def run(self, work: Sequence[Assignment]) -> list[list[FoldResult]]:
         """The results of each piece of work's folds, in order. Equal folds are computed once."""
         keys = [[fingerprint(job.fingerprint, fold) for fold in folds] for _, job, folds in work]
         results: dict[str, FoldResult] = {}
-        waiting: dict[str, list[Work]] = {}
+        waiting: dict[str, list[Assignment]] = {}
         queues = []
         for piece, its_keys in zip(work, keys, strict=True):
             queue = []

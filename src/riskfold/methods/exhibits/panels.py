@@ -13,7 +13,7 @@ from riskfold.core.types import Floats
 _FURTHEST = 30.0
 
 
-class Band(NamedTuple):
+class EffectBand(NamedTuple):
     """Differences in a sum, and their 95% limits if they have any."""
 
     value: Floats
@@ -23,7 +23,7 @@ class Band(NamedTuple):
 
 def effect_panel(
     x: Floats,
-    bands: Mapping[str, Band],
+    bands: Mapping[str, EffectBand],
     name: str,
     exponential: bool,
     x_label: str,

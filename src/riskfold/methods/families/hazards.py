@@ -9,7 +9,7 @@ import numpy as np
 from riskfold.core.cohort import Cohort
 from riskfold.core.privacy import SMALLEST_GROUP
 from riskfold.core.types import Floats
-from riskfold.features.curves import Curve, stored_curve
+from riskfold.features.curves import StoredCurve, stored_curve
 from riskfold.features.design import learn_design
 from riskfold.kernels.likelihood import STEP, Likelihood, cox_likelihood, fine_gray_likelihood, risk_set_means
 from riskfold.kernels.newton import maximise
@@ -145,7 +145,7 @@ class _Baseline:
         rises = [one.rises * math.exp(min(top - one._top, 100)) for one in periods]
         self._stored = np.choose(np.searchsorted(changes, self.times), rises), top
 
-    def curve(self, any_time: bool) -> Curve:
+    def curve(self, any_time: bool) -> StoredCurve:
         rises, top = self._stored
         greatest = math.exp(min(top, 100)) if any_time else None
         return stored_curve(self.times, rises * math.exp(-top), self._last, self._asked, greatest)

@@ -57,7 +57,7 @@ def _shortest(below: float, value: float) -> float:
     return value if float(f"{value:.3g}") == value else _roundest(below, value, value)
 
 
-class Candidate(NamedTuple):
+class CandidateItem(NamedTuple):
     predictor: int
     #: It is met from this value up; or, if None, by some categories.
     cut: float | None
@@ -81,7 +81,7 @@ class Candidates:
     def __init__(self, train: Cohort, risk: Floats) -> None:
         """`risk` puts the categories of a nominal predictor in order."""
         fewest = max(SMALLEST_GROUP, math.ceil(_RAREST * len(train)))
-        self.items: list[Candidate] = []
+        self.items: list[CandidateItem] = []
         self._bins = np.empty(train.x.shape, dtype=np.int64)
         self._starts = [0]
         for j, (predictor, x) in enumerate(zip(train.schema.predictors, train.x.T, strict=True)):
@@ -90,7 +90,7 @@ class Candidates:
             meeting, known = met @ sizes[:-1], sizes[:-1].sum()
             met = np.column_stack([met, 2 * meeting > known])
             usable = np.flatnonzero(np.minimum(meeting, known - meeting) >= fewest)
-            self.items += [Candidate(j, cuts[k], met[k]) for k in usable]
+            self.items += [CandidateItem(j, cuts[k], met[k]) for k in usable]
             self._bins[:, j] = bins + self._starts[-1]
             self._starts.append(self._starts[-1] + len(sizes))
         cells = [np.flatnonzero(item.met) + self._starts[item.predictor] for item in self.items]

@@ -7,7 +7,7 @@ import numpy as np
 from riskfold.core.exhibits import Chart, Panel
 from riskfold.core.text import with_unit
 from riskfold.core.types import Floats
-from riskfold.methods.exhibits.panels import Band, effect_panel
+from riskfold.methods.exhibits.panels import EffectBand, effect_panel
 from riskfold.methods.regression.profiles import Profiles, Setting
 
 MOST_PANELS = 24
@@ -17,7 +17,7 @@ _POINTS = 41
 
 
 #: From the design's matrix for some patients, and its row for the one that they are compared with.
-Effect = Callable[[Floats, Floats], Band]
+Effect = Callable[[Floats, Floats], EffectBand]
 
 
 def effect_chart(profiles: Profiles, effect: Effect, name: str, exponential: bool, title: str) -> list[Chart]:
@@ -67,7 +67,7 @@ def _panel(
         settings = [{**line, j: value} for value in values.tolist()]
         unseen = np.where([profiles.is_seen(one) for one in settings] if category else True, 0.0, np.nan)
         band = effect(profiles.matrix(settings), reference)
-        bands[profiles.in_words(line)] = Band(*(None if part is None else part + unseen for part in band))  # type: ignore[arg-type]
+        bands[profiles.in_words(line)] = EffectBand(*(None if part is None else part + unseen for part in band))  # type: ignore[arg-type]
     names = [profiles.value_in_words(j, value) for value in values] if category else []
     x = np.arange(len(values), dtype=np.float64) if category else values
     panel = effect_panel(x, bands, name, exponential, with_unit(predictor.title, predictor.unit), names)

@@ -12,7 +12,7 @@ from riskfold.core.schema import Schema
 from riskfold.core.text import unit_text
 from riskfold.core.types import Floats
 from riskfold.methods.exhibits.coefficients import step_in_words
-from riskfold.methods.exhibits.panels import Band
+from riskfold.methods.exhibits.panels import EffectBand
 from riskfold.methods.regression.effect_curves import Effect, effect_chart
 from riskfold.methods.regression.inference import Inference, table_of_tests
 from riskfold.methods.regression.profiles import Profiles, Setting
@@ -55,9 +55,9 @@ def _weights(inference: Inference, differences: Floats, k: int) -> Floats:
 
 
 def _effect(inference: Inference, k: int) -> Effect:
-    def effect(z: Floats, reference: Floats) -> Band:
+    def effect(z: Floats, reference: Floats) -> EffectBand:
         value, _, margin = inference.margins(_weights(inference, z - reference, k))
-        return Band(value, value - margin, value + margin)
+        return EffectBand(value, value - margin, value + margin)
 
     return effect
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskfold.core.cohort import Cohort
-from riskfold.core.exhibits import Exhibit, Nomogram, Note, Scale
+from riskfold.core.exhibits import Exhibit, Nomogram, NomogramLine, Note
 from riskfold.core.rounding import nearest, round_step, up_to
 from riskfold.core.text import with_unit
 from riskfold.core.types import Floats
@@ -115,7 +115,9 @@ def _nomogram(
     lowest, highest = np.array([(np.min(own), np.max(own)) for own in effects]).T
     if not (widest := (highest - lowest).max()) > 0:
         return []
-    scales = [Scale(title="Points", ticks=tuple((x / 100, str(x)) for x in range(0, 101, 10)), summary=True)]
+    scales = [
+        NomogramLine(title="Points", ticks=tuple((x / 100, str(x)) for x in range(0, 101, 10)), summary=True)
+    ]
     for group, own, floor in zip(groups, effects, lowest, strict=True):
         for line, values in zip(group, own, strict=True):
             scales += _scales_of(profiles, line, (values - floor) / widest)
@@ -124,7 +126,7 @@ def _nomogram(
     reached = np.quantile(total.value(solution.z) - start, 0.995) * 1.15
     most = max(up_to(100 * min((highest - lowest).sum(), reached) / widest, 20), 100)
     ticks = tuple((x / most, number_text(x)) for x in _round_values(0, most, 14))
-    scales.append(Scale(title="Total points", ticks=ticks, summary=True))
+    scales.append(NomogramLine(title="Total points", ticks=ticks, summary=True))
     sums = start + np.linspace(0, most / 100 * widest, _GRID)
     caption = "Read each predictor’s points straight above its value, add them up, and read the "
     if direct:
@@ -144,7 +146,7 @@ def _nomogram(
     ]
 
 
-def _scales_of(profiles: Profiles, line: _Line, places: Floats) -> Iterator[Scale]:
+def _scales_of(profiles: Profiles, line: _Line, places: Floats) -> Iterator[NomogramLine]:
     """A curve that turns back gets a scale for each stretch."""
     predictor, last = profiles.predictors[line.predictor], len(places) - 1
     title = with_unit(predictor.title, predictor.unit) + f", where {profiles.in_words(line.setting)}" * bool(
@@ -155,7 +157,7 @@ def _scales_of(profiles: Profiles, line: _Line, places: Floats) -> Iterator[Scal
         inner = [i for i in range(first + 1, end) if line.values[i] in line.ticks]
         shown = dict.fromkeys([first, end, *inner])
         ticks = tuple((places[i], profiles.value_in_words(line.predictor, line.values[i])) for i in shown)
-        yield Scale(title="" if first else title, ticks=ticks, named=named)
+        yield NomogramLine(title="" if first else title, ticks=ticks, named=named)
 
 
 def _turns(places: Floats) -> list[int]:
@@ -173,7 +175,7 @@ def _turns(places: Floats) -> list[int]:
 
 def _prediction_scales(
     block: Additive, typical: Floats, sums: Floats, train: Cohort, risks: bool
-) -> Iterator[Scale]:
+) -> Iterator[NomogramLine]:
     assert train.outcome is not None
     z = np.repeat(typical, len(sums), axis=0)
     totals = block.totals(z)
@@ -192,8 +194,8 @@ def _prediction_scales(
 
 def _inverted(
     title: str, values: Floats, wanted: Sequence[float] | Floats, words: Callable[[float], str]
-) -> list[Scale]:
+) -> list[NomogramLine]:
     """Where `values`, which rise along the scale, reach each of those `wanted`."""
     places = np.interp(wanted, values, np.linspace(0, 1, len(values)), left=np.nan, right=np.nan)
     ticks = tuple((place, words(x)) for place, x in zip(places, wanted, strict=True) if place == place)
-    return [Scale(title=title, ticks=ticks, summary=True)] if ticks else []
+    return [NomogramLine(title=title, ticks=ticks, summary=True)] if ticks else []

@@ -15,7 +15,7 @@ from riskfold.core.types import Frozen
 from riskfold.expressions.syntax import Expression, Name, names, parse, rewrite, unparse
 from riskfold.methods.rules.ladder import RuleGroup, branchings, groups_under, rule_tree
 from riskfold.methods.trees import counted_node
-from riskfold.modelfile.file import Context, EntryCriterion, Validation
+from riskfold.modelfile.file import Context, EntryCriterion, QuotedValidation
 from riskfold.modelfile.tree import Tree
 from riskfold.scales.catalogue import load_scale
 from riskfold.scales.units import analyte
@@ -56,7 +56,7 @@ class PublishedRule(Frozen):
     entry: tuple[EntryCriterion, ...]
     outcome: PublishedOutcome
     groups: tuple[PublishedGroup, ...]
-    validations: tuple[Validation, ...] = ()
+    validations: tuple[QuotedValidation, ...] = ()
     #: Its inputs are the items of `scale` at `timepoints`, laboratory values, and other variables.
     scale: str | None = None
     timepoints: dict[str, Timepoint] = Field(default_factory=dict)

@@ -13,7 +13,7 @@ from riskfold.metrics.proportions import Z95
 from riskfold.modelfile.filling import expand
 
 
-class Curve(NamedTuple):
+class EffectCurve(NamedTuple):
     predictor: Predictor
     #: The values at which it is given, and their labels if it is a category.
     at: Floats
@@ -31,7 +31,7 @@ class Curve(NamedTuple):
         return self.rows @ slopes[self.columns] + np.outer([0, -Z95, Z95], sd)
 
 
-def effects_of(model: SmoothModel, train: Cohort) -> list[Curve]:
+def effects_of(model: SmoothModel, train: Cohort) -> list[EffectCurve]:
     """Those that matter most come first."""
     design, shapes, owners = model.block.design, model.smooth.shapes, model.smooth.owners
     shares, tables = model.block.shares(train.schema), {c: k for k, c in enumerate(shapes.numbers)}
@@ -49,7 +49,7 @@ def effects_of(model: SmoothModel, train: Cohort) -> list[Curve]:
             at = at if labels else _two_values(train.x[:, j], design.centre[own[0]], design.scale[own[0]])
             raw = expand(at[:, None], [0] * len(own), [design.level[c] for c in own])
             rows = (raw - design.centre[own]) / design.scale[own]
-        curves.append(Curve(predictor, at, labels, own, rows, shares[j]))
+        curves.append(EffectCurve(predictor, at, labels, own, rows, shares[j]))
     return sorted(curves, key=lambda curve: -curve.share)
 
 

@@ -9,8 +9,8 @@ from riskfold.core.rounding import down_to, round_step, up_to
 from riskfold.core.text import with_unit
 from riskfold.core.types import Floats
 from riskfold.features.design import design_notes
-from riskfold.methods.exhibits.panels import Band, effect_panel
-from riskfold.methods.smooth.effects import Curve, effects_of
+from riskfold.methods.exhibits.panels import EffectBand, effect_panel
+from riskfold.methods.smooth.effects import EffectCurve, effects_of
 from riskfold.methods.smooth.fitting import SmoothModel
 from riskfold.methods.smooth.wording import LATE_EVENTS
 from riskfold.metrics.proportions import Z95
@@ -41,13 +41,13 @@ def _of_sum(model: SmoothModel, k: int) -> str:
     return f": {model.family.sums[k]}" if model.family.sums[k] else ""
 
 
-def _charts(model: SmoothModel, k: int, effects: list[Curve], covariance: Floats) -> list[Chart]:
+def _charts(model: SmoothModel, k: int, effects: list[EffectCurve], covariance: Floats) -> list[Chart]:
     family, slopes = model.family, model.sums[k].slopes
     panels = []
     for effect in effects[:_MOST]:
         if len(effect.labels) <= _MOST_LEVELS:
             bands, unit = (
-                {"": Band(*effect.band(slopes, covariance))},
+                {"": EffectBand(*effect.band(slopes, covariance))},
                 "" if effect.labels else effect.predictor.unit,
             )
             panel = effect_panel(effect.at, bands, family.effect, family.exponential, unit, effect.labels)
@@ -91,7 +91,7 @@ def _blank_table(model: SmoothModel, k: int, train: Cohort, covariance: Floats) 
     return [Table(title=title, caption=caption, columns=("Blank", family.effect), rows=tuple(rows))]
 
 
-def _points_table(model: SmoothModel, effects: list[Curve], train: Cohort) -> Table:
+def _points_table(model: SmoothModel, effects: list[EffectCurve], train: Cohort) -> Table:
     family, slopes = model.family, np.array([one.slopes for one in model.sums])
     blanks = {train.schema.sources[j].name: c for c, j in enumerate(model.smooth.shapes.blanks)}
     nothing = (None,) * len(slopes)

@@ -12,7 +12,7 @@ from riskfold.core.privacy import SMALLEST_GROUP
 from riskfold.core.types import Floats
 from riskfold.features.shapes import Smooth, learn_shapes
 from riskfold.methods.families import Family, Fitted, learnable
-from riskfold.methods.smooth.loss import Loss, degrees_of
+from riskfold.methods.smooth.loss import SmoothLoss, degrees_of
 from riskfold.methods.smooth.pairs import find_pairs
 from riskfold.methods.smooth.sums import SmoothSum
 from riskfold.modelfile.additive import Additive
@@ -52,7 +52,7 @@ def fit_smooth(
     Where a patient has several rows,
     `information` scales the log likelihood, and `fewest` is the number of rows that five patients may have.
     """
-    loss = Loss(learnable(train.outcome), aimed, information)
+    loss = SmoothLoss(learnable(train.outcome), aimed, information)
     if monotone:
         check_direction(loss.family)
     smooth = learn_shapes(train, loss.residual[0], blanks, fewest)
@@ -85,7 +85,7 @@ def check_direction(family: Family) -> None:
         raise StudyError("`monotone` needs an outcome with a direction. Leave it out for unordered categories.")
 
 
-def _fitted(loss: Loss, sums: Sequence[SmoothSum], final: bool) -> Fitted:
+def _fitted(loss: SmoothLoss, sums: Sequence[SmoothSum], final: bool) -> Fitted:
     slopes, intercepts = np.array([one.slopes for one in sums]), np.array([one.intercept for one in sums])
     shifts, covariance = loss.family.shifts, None
     if final and slopes.size <= MOST_WITH_INTERVALS:

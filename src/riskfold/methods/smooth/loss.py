@@ -24,7 +24,7 @@ class _Period(NamedTuple):
     strength: float = 1.0
 
 
-class Loss:
+class SmoothLoss:
     """For sums that have intercepts of their own. `residual` and `curvature` are (sums, patients)."""
 
     def __init__(self, outcome: Outcome, aimed: bool, information: float) -> None:

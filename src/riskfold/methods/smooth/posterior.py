@@ -10,7 +10,7 @@ from riskfold.core.errors import FitError
 from riskfold.core.types import Floats
 
 
-class Posterior(ABC):
+class SmoothPosterior(ABC):
     """The inverse of `root @ root.T + diag(1 / prior)`, for a (columns, patients) matrix `root`."""
 
     @abstractmethod
@@ -26,7 +26,7 @@ class Posterior(ABC):
         """For each coefficient, the share of its prior variance that the data remove."""
 
 
-def posteriors(root: Floats) -> Callable[[Floats], Posterior]:
+def posteriors(root: Floats) -> Callable[[Floats], SmoothPosterior]:
     """Gives the posterior for any prior variances. It solves among the columns or the patients: the fewer."""
     if len(root) > 1.3 * root.shape[1]:
         return lambda prior: _AmongPatients(root, prior)
@@ -34,7 +34,7 @@ def posteriors(root: Floats) -> Callable[[Floats], Posterior]:
     return lambda prior: _AmongColumns(information, prior)
 
 
-class _AmongColumns(Posterior):
+class _AmongColumns(SmoothPosterior):
     def __init__(self, information: Floats, prior: Floats) -> None:
         self._prior, self._factor = prior, _factor(information.copy(order="F"), 1 / prior)
 
@@ -49,7 +49,7 @@ class _AmongColumns(Posterior):
         return 1 - np.einsum("ij,ij->j", inverse, inverse) / self._prior
 
 
-class _AmongPatients(Posterior):
+class _AmongPatients(SmoothPosterior):
     """By Woodbury's identity."""
 
     def __init__(self, root: Floats, prior: Floats) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from riskfold.core.types import Floats
 from riskfold.features.shapes import Role, Smooth
-from riskfold.methods.smooth.posterior import Posterior, posteriors
+from riskfold.methods.smooth.posterior import SmoothPosterior, posteriors
 
 #: By role: the guess at the variance of a log odds ratio, where there are ten predictors, and the degrees of
 #: freedom that draw a term's variance to its role's.
@@ -47,7 +47,7 @@ class SmoothSum:
         self._coefficients = np.zeros(len(self._zt))
         #: The effective number of parameters in each term.
         self.degrees: np.ndarray = np.zeros(len(smooth.role))
-        self._posterior: Posterior
+        self._posterior: SmoothPosterior
         self._root: Floats
         #: Each training patient's value.
         self.eta = np.zeros(len(smooth.z))

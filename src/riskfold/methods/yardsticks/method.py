@@ -17,7 +17,7 @@ from riskfold.features.frames import as_numbers
 from riskfold.methods.contract import Choice, Fit, Method
 from riskfold.methods.families import FAMILIES
 from riskfold.methods.inner import InnerFold, pooled_predictions
-from riskfold.methods.yardsticks.targets import TARGETS, Answer, TreeTarget
+from riskfold.methods.yardsticks.targets import TARGETS, FromMeans, TreeTarget
 
 #: Trees are slow to fit, so their inner validation has one repeat of at most this many folds.
 INNER_FOLDS = 5
@@ -89,7 +89,7 @@ class Yardstick(Method):
 class _Block:
     columns: Ints
     means: tuple[Means, ...]
-    answer: Answer
+    answer: FromMeans
 
     def evaluate(self, cohort: Cohort, windows: Floats | None) -> Prediction:
         x = as_numbers(cohort).to_numpy(dtype=np.float64)[:, self.columns]

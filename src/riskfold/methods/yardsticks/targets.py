@@ -19,7 +19,7 @@ from riskfold.outcomes import Binary, Score, Survival
 _LEAST = 1e-3
 
 
-class Answer(Protocol):
+class FromMeans(Protocol):
     def __call__(self, means: Floats, windows: Floats | None) -> Prediction:
         """From the trees' (targets, patients) means to risks or scores."""
 
@@ -62,7 +62,7 @@ class TreeTarget:
     def _loss(self, y: Floats, means: Floats) -> Floats:
         return (y - means) ** 2
 
-    def answer(self, train: Cohort, held_out: Floats) -> Answer:
+    def answer(self, train: Cohort, held_out: Floats) -> FromMeans:
         """`held_out` has the chosen candidates' (targets, patients) means from the inner folds."""
         score = train.outcome_as(Score)
         return _Within(score.low, score.high)
@@ -80,7 +80,7 @@ class RiskTarget(TreeTarget):
     def _loss(self, y: Floats, means: Floats) -> Floats:
         return -np.log(np.where(y == 1, means, 1 - means).clip(_LEAST))
 
-    def answer(self, train: Cohort, held_out: Floats) -> Answer:
+    def answer(self, train: Cohort, held_out: Floats) -> FromMeans:
         return _Within(_LEAST, 1 - _LEAST)
 
 
@@ -109,7 +109,7 @@ class HazardTarget(TreeTarget):
     def _loss(self, y: Floats, means: Floats) -> Floats:
         return means - y * np.log(means.clip(_LEAST))
 
-    def answer(self, train: Cohort, held_out: Floats) -> Answer:
+    def answer(self, train: Cohort, held_out: Floats) -> FromMeans:
         """The ratios understate strong effects, as the average patient of late times is a survivor. So a Cox
         model of the held-out ratios gives their scale, and the baseline hazard."""
         hazards, logs = Hazards(train.outcome_as(Survival)), np.log(held_out.clip(_LEAST))

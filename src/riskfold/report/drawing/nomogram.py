@@ -1,6 +1,6 @@
 """A nomogram: scales under each other, with their titles on the left."""
 
-from riskfold.core.exhibits import Nomogram, Scale
+from riskfold.core.exhibits import Nomogram, NomogramLine
 from riskfold.report.drawing.marks import FAINT, INK, LINE_HEIGHT, PAGE_WIDTH, Drawing, Label, Shape
 from riskfold.report.drawing.text import text_width, wrap
 
@@ -27,7 +27,7 @@ def _x(place: float) -> float:
     return _LEFT + place * (_RIGHT - _LEFT)
 
 
-def _placed(scale: Scale) -> list[tuple[float, int, Label]]:
+def _placed(scale: NomogramLine) -> list[tuple[float, int, Label]]:
     """Each tick's x, its label's tier and the label. Even tiers are above the line and odd ones below it.
 
     A number that finds no room in the first two is left out, and so is its tick. A name always gets a tier.
@@ -47,7 +47,7 @@ def _placed(scale: Scale) -> list[tuple[float, int, Label]]:
     return placed
 
 
-def _add_scale(drawing: Drawing, scale: Scale) -> None:
+def _add_scale(drawing: Drawing, scale: NomogramLine) -> None:
     placed, title = _placed(scale), wrap(scale.title, _TITLES, bold=scale.summary)
     above, below = (max((t // 2 + 1 for _, t, _ in placed if t % 2 == side), default=0) for side in (0, 1))
     half_title = len(title) * LINE_HEIGHT / 2

@@ -29,7 +29,7 @@ _MOST_MONTHS = 600
 
 
 @dataclass(frozen=True)
-class FollowUp:
+class FollowUpColumns:
     time: str
     times: pd.Series
     unit: str
@@ -100,11 +100,11 @@ def affinity(event: Column, time: Column) -> int:
     return score + beside
 
 
-def follow_ups(columns: list[Column]) -> list[FollowUp]:
+def follow_ups(columns: list[Column]) -> list[FollowUpColumns]:
     """The likeliest first."""
     fixed = [column for column in columns if not column.repeated and not column.is_id]
     times = [column for column in fixed if is_time(column, fixed) and not column.bookkeeping]
-    ranked: list[tuple[tuple[float, float], FollowUp]] = []
+    ranked: list[tuple[tuple[float, float], FollowUpColumns]] = []
     for column in fixed:
         standard = column.name.endswith("_CNSR")
         likelihood = headings.event_likelihood(column.name)
@@ -120,7 +120,7 @@ def follow_ups(columns: list[Column]) -> list[FollowUp]:
     return [*found_by_numbers, *_by_dates(fixed), *filter(None, without_flags)]
 
 
-def _by_numbers(column: Column, time: Column, columns: list[Column]) -> FollowUp | None:
+def _by_numbers(column: Column, time: Column, columns: list[Column]) -> FollowUpColumns | None:
     entry = None
     if not time.file.stop and (span := span_of(time.file.columns)) and time.heading in span:
         entry, time = (next((c for c in columns if c.heading == heading), time) for heading in span)
@@ -132,10 +132,10 @@ def _by_numbers(column: Column, time: Column, columns: list[Column]) -> FollowUp
     used = (column, time, *([entry] if entry else []))
     late = entry if entry and entry.known.max() > 0 else None
     unit = headings.unit_of(time.name)
-    return FollowUp(time.text, time.values, unit, event.happened, event, event.condition(), used, late)
+    return FollowUpColumns(time.text, time.values, unit, event.happened, event, event.condition(), used, late)
 
 
-def _until_last_seen(time: Column, event: Event | None, columns: list[Column]) -> FollowUp | None:
+def _until_last_seen(time: Column, event: Event | None, columns: list[Column]) -> FollowUpColumns | None:
     """For a time that only those with the event have, beside another that says how long all were followed."""
     happened = event.happened if event else time.values.notna().astype(float)
     for other in columns:
@@ -145,7 +145,7 @@ def _until_last_seen(time: Column, event: Event | None, columns: list[Column]) -
                 condition = event.condition() if event else f"not missing({time.text})"
                 used = (*([event.column] if event else []), time, other)
                 text, unit = f"first({time.text}, {other.text})", headings.unit_of(other.name)
-                return FollowUp(text, times, unit, happened, event, condition, used)
+                return FollowUpColumns(text, times, unit, happened, event, condition, used)
     return None
 
 
@@ -159,7 +159,7 @@ def _known_for_both(times: pd.Series, happened: pd.Series) -> bool:
     return len(shares) > 0 and bool(shares.min() > 0.8)
 
 
-def _by_dates(columns: list[Column]) -> list[FollowUp]:
+def _by_dates(columns: list[Column]) -> list[FollowUpColumns]:
     dates = [
         c for c in columns if c.kind == "date" and not headings.has(c.name, r"\w*birth\w*|dob|brthdtc|born")
     ]
@@ -174,7 +174,7 @@ def _by_dates(columns: list[Column]) -> list[FollowUp]:
     )[:1]
     flags = [c for c in columns if c.kind != "date" and headings.event_likelihood(c.name) and not c.bookkeeping]
 
-    def between(used: list[Column], column: Column | None) -> FollowUp | None:
+    def between(used: list[Column], column: Column | None) -> FollowUpColumns | None:
         names = ", ".join(date.text for date in used)
         days = pd.concat([date.values for date in used], axis=1).bfill(axis=1).iloc[:, 0] - start.values
         time = f"{f'first({names})' if len(used) > 1 else names} - {start.text}"
@@ -186,7 +186,7 @@ def _by_dates(columns: list[Column]) -> list[FollowUp]:
         parts = (*([column] if column else []), *used, start)
         # Dates that need a setting are unknown so far, and `check` will ask for it.
         readable = _known_for_both(days, happened) or any(part.typed.doubts for part in parts)
-        return FollowUp(time, days, "days", happened, event, condition, parts) if readable else None
+        return FollowUpColumns(time, days, "days", happened, event, condition, parts) if readable else None
 
     found = []
     for column in sorted(flags, key=_unlikelihood):

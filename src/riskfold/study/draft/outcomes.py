@@ -12,7 +12,7 @@ from riskfold.reading.toml_text import setting
 from riskfold.study.draft import headings
 from riskfold.study.draft.columns import Column
 from riskfold.study.draft.events import Event, event_in
-from riskfold.study.draft.follow_up import FollowUp, follow_ups
+from riskfold.study.draft.follow_up import FollowUpColumns, follow_ups
 from riskfold.study.draft.levels import has_levels, level_lines, names_levels
 from riskfold.study.draft.schedule import Schedule
 
@@ -28,7 +28,7 @@ class Proposal:
     columns: tuple[Column, ...] = ()
     #: By patient, where they are known before the files are read in full.
     happened: pd.Series | None = None
-    follow_up: FollowUp | None = None
+    follow_up: FollowUpColumns | None = None
 
     @property
     def fewest(self) -> float:
@@ -51,7 +51,7 @@ def likely_outcome(columns: list[Column], totals: list[str], schedule: Schedule)
     return next(frequent, found[0] if found else None)
 
 
-def _survival(follow_up: FollowUp, schedule: Schedule) -> Proposal:
+def _survival(follow_up: FollowUpColumns, schedule: Schedule) -> Proposal:
     event = follow_up.event
     unit = f"in {follow_up.unit}" if follow_up.unit else "in the same unit as `time`"
     lines = [
