@@ -101,14 +101,15 @@ def test_each_type_has_its_own_equation_and_only_possible_values():
     assert values[:, :, :5][:, ~gaps[:, :5]] == approx(np.tile(cohort.x[:, :5][~gaps[:, :5]], (3, 1)))
     age, crp, nodes, rating, smoker, b, c = values.round(9).T
     assert (age == age.round()).all() and crp.min() > 0
-    assert set(nodes.ravel()) <= set(table.nodes) and np.mean(nodes[gaps[:, 2]] == 0) == approx(0.32, abs=0.1)
+    assert (nodes == nodes.round()).all() and nodes.min() == 0
+    assert np.mean(nodes[gaps[:, 2]] == 0) == approx(0.32, abs=0.1)
     assert set(rating.ravel()) == set(range(1, 8))
     assert set(smoker.ravel()) == set((b + c).ravel()) == {0, 1}
     rows = titled(LogisticMethod(imputations=2).fit(cohort, FINAL))["Multiple imputation"].rows
     assert [row[1].split()[0] for row in rows] == [
         "Linear",
         "Linear",
-        "Ordinal",
+        "Linear",
         "Ordinal",
         "Logistic",
         "Multinomial",

@@ -7,7 +7,7 @@ likelihood accepts or rejects them, patient by patient, by Metropolis and Hastin
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -15,10 +15,11 @@ from riskfold.core.schema import Schema
 from riskfold.core.types import Bools, Floats, Ints
 from riskfold.features.chained.equations import ClassEquation, draw_normal
 from riskfold.features.chained.proposals import Layout, Parameters, propose
-from riskfold.features.chained.variables import Classes, form_of
+from riskfold.features.chained.transformations import Transformations
+from riskfold.features.chained.variables import PIECES, Classes, Number, form_of
 from riskfold.modelfile.design import Design
 
-#: What may be left of the starting values at the first imputation.
+#: What may be left of the starting values halfway to the first imputation. The transformations settle after them.
 _OF_START = 0.002
 #: A correlation r between successive imputations takes about 2 r / count off their variance: at most this.
 _OFF_VARIANCE, _MOST_CORRELATION = 0.01, 0.25
@@ -34,9 +35,9 @@ class OutcomeModel(Protocol):
     #: (patients, clusters but one): standardised flags of the clusters that have effects of their own.
     sites: Floats
 
-    def draw(self, z: Floats, rng: np.random.Generator) -> Callable[[Floats], Floats]:
-        """Draws parameters, given the design's matrix `z`. The result gives each patient's log likelihood
-        under them for any such matrix, up to a constant of the patient's own."""
+    def draw(self, z: Floats, rows: Ints, rng: np.random.Generator) -> Callable[[Floats], Floats]:
+        """Draws parameters, given the design's matrix `z`. The result gives the log likelihood under them of
+        each patient in `rows`, for any such matrix of theirs, up to a constant of the patient's own."""
 
 
 def incomplete_sources(design: Design, sources: Floats) -> list[int]:
@@ -51,7 +52,7 @@ def imputations(
     """So many complete matrices of the design. They come from one chain, some rounds apart."""
     chain = _Chain(design, schema, sources, model, rng)
     gaps = np.isnan(sources[:, incomplete_sources(design, sources)])
-    for _ in range(max(_rounds(gaps, _OF_START), 2 * _FEWEST_ROUNDS)):
+    for _ in range(2 * _rounds(gaps, _OF_START)):
         chain.advance(tune=True)
     yield chain.z
     between = _rounds(gaps, min(_OFF_VARIANCE * count / 2, _MOST_CORRELATION))
@@ -66,6 +67,15 @@ def _rounds(gaps: Bools, correlation: float) -> int:
     of patients who would lack one of two variables as incomplete as the worst."""
     rate = 1 - (1 - gaps.mean(axis=0).max()) ** 2
     return min(max(math.ceil(math.log(correlation) / math.log(rate)), _FEWEST_ROUNDS), _MOST_ROUNDS)
+
+
+class _State(NamedTuple):
+    """The rows of the patients with a gap."""
+
+    working: Floats
+    sources: Floats
+    z: Floats
+    log_likelihood: Floats
 
 
 class _Chain:
@@ -83,66 +93,78 @@ class _Chain:
         known, groups = _known_columns(design, sources, self.z, model.sites)
         own = [form.working(self._sources[:, j]) for j, form in zip(incomplete, forms, strict=True)]
         self._working = np.ascontiguousarray(np.hstack([known, *own]))
-        self._layout = layout = Layout.of(incomplete, forms, known.shape[1], gaps)
+        self._gappy = np.flatnonzero(gaps.any(axis=1))
+        self._layout = layout = Layout.of(incomplete, forms, known.shape[1], gaps[self._gappy])
         ties = [_ties(self._working, groups, gap) for gap in gaps.T]
         self._equations = {
             v: ClassEquation(form, self._working, slice(*layout.first_column[v : v + 2]), model.weight, ties[v])
             for v, form in enumerate(forms)
             if isinstance(form, Classes)
         }
-        self._normal = np.flatnonzero(np.diff(layout.first_class) == 0)
-        self._normal_ties = [ties[v] for v in self._normal]
-        self._current = np.zeros(len(gaps))
-        self._gappy, self._proposals, self._strides = gaps.any(axis=1), 2, np.full(len(gaps), 0.5)
+        self._numbers = np.flatnonzero(np.diff(layout.first_class) == 0)
+        self._number_ties = [ties[v] for v in self._numbers]
+        self._shapes = Transformations([form for form in forms if isinstance(form, Number)], model.weight)
+        self._parameters: Parameters | None = None
+        self._proposals, self._strides = 2, np.full(len(self._gappy), 0.5)
 
     def advance(self, tune: bool) -> None:
         """One round: new parameters given the values, and then new values given the parameters.
 
         A patient with an unusual outcome rejects nearly all fresh values, so short steps are proposed too.
         """
-        parameters, log_likelihood = self._draw_equations(), self._model.draw(self.z, self._rng)
-        self._current, accepted = log_likelihood(self.z), 0.0
+        self._parameters = parameters = self._draw_equations()
+        rows, accepted = self._gappy, 0.0
+        log_likelihood = self._model.draw(self.z, rows, self._rng)
+        working, sources, z = (whole.take(rows, axis=0) for whole in (self._working, self._sources, self.z))
+        state = _State(working, sources, z, log_likelihood(z))
         for _ in range(self._proposals):
-            accepted += self._try(parameters, log_likelihood, np.zeros(0))[self._gappy].mean()
-            if len(self._normal):
-                moved = self._try(parameters, log_likelihood, self._strides)
+            state, moved = self._try(state, parameters, log_likelihood, np.zeros(0))
+            accepted += np.count_nonzero(moved) / len(rows)
+            if len(self._numbers):
+                state, moved = self._try(state, parameters, log_likelihood, self._strides)
                 if tune:
                     self._strides = np.clip(self._strides * np.where(moved, 1.25, 0.8), _SHORTEST_STRIDE, 1)
         if tune:
             self._proposals = min(math.ceil(_MOVES * self._proposals / max(accepted, 1e-3)), _MOST_PROPOSALS)
+        self.z = self.z.copy()
+        self._working[rows], self._sources[rows], self.z[rows] = state.working, state.sources, state.z
 
     def _try(
-        self, parameters: Parameters, log_likelihood: Callable[[Floats], Floats], strides: Floats
-    ) -> Bools:
-        """Proposes values to every patient, and returns who accepted them."""
+        self, old: _State, parameters: Parameters, log_likelihood: Callable[[Floats], Floats], strides: Floats
+    ) -> tuple[_State, Bools]:
+        """Proposes values to every patient with a gap. Returns what they then have, and who accepted."""
         layout, rng, gaps = self._layout, self._rng, len(self._layout.variable)
-        working, sources, scratch = self._working.copy(), self._sources.copy(), np.empty(len(layout.score) + 2)
+        working, sources, scratch = old.working.copy(), old.sources.copy(), np.empty(len(layout.score) + 2)
         # Going through the gaps in either direction makes the proposal reversible, as the rule needs.
         noise, chance, backwards = rng.standard_normal(gaps), rng.random(gaps), bool(rng.random() < 0.5)
         propose(layout, parameters, working, sources, noise, chance, strides, backwards, scratch)
         z = self._design.from_completed(sources)
-        proposed = log_likelihood(z)
-        accepted = self._current - proposed < rng.standard_exponential(len(z))
-        stay = np.flatnonzero(~accepted)
-        working[stay], sources[stay], z[stay] = self._working[stay], self._sources[stay], self.z[stay]
-        proposed[stay] = self._current[stay]
-        self._working, self._sources, self.z, self._current = working, sources, z, proposed
-        return accepted
+        new = _State(working, sources, z, log_likelihood(z))
+        accepted = old.log_likelihood - new.log_likelihood < rng.standard_exponential(len(z))
+        stay = (~accepted).nonzero()[0]
+        for proposed, before in zip(new, old, strict=True):
+            proposed[stay] = before.take(stay, axis=0)
+        return new, accepted
 
     def _draw_equations(self) -> Parameters:
         layout, working, width = self._layout, self._working, self._working.shape[1]
         slopes, spread, level = np.zeros((width, width)), np.zeros(len(layout.source)), 0 * layout.score
-        if len(self._normal):
-            columns = layout.first_column[self._normal]
-            slopes[columns], spread[self._normal] = draw_normal(
-                working, self._model.weight, columns, self._normal_ties, self._rng
+        table = np.zeros((len(spread), 2 * PIECES + 1))
+        if len(numbers := self._numbers):
+            columns, shapes = layout.first_column[numbers], self._shapes
+            if last := self._parameters:
+                means = last.slopes[columns] @ working.T
+                working.T[columns] = shapes.draw(working.T[columns], means, last.spread[numbers], self._rng)
+            table[numbers] = shapes.table()
+            slopes[columns], spread[numbers] = draw_normal(
+                working, self._model.weight, columns, self._number_ties, self._rng
             )
         for v, equation in self._equations.items():
             classes, own = slice(*layout.first_class[v : v + 2]), slice(*layout.first_column[v : v + 2])
             level[classes], slopes[own, equation.helpers] = equation.draw(
                 working, self._sources[:, layout.source[v]], self._rng
             )
-        return Parameters(slopes, spread, level)
+        return Parameters(slopes, spread, level, table)
 
 
 def _known_columns(

@@ -10,9 +10,6 @@ import numpy as np
 
 from riskfold.core.types import Floats, Ints
 from riskfold.features.chained.variables import Classes
-from riskfold.kernels.compiling import kernel
-from riskfold.kernels.elementary import exp, log
-from riskfold.kernels.memory import floats
 from riskfold.kernels.newton import PRIOR_SD
 from riskfold.kernels.tracking import Slope, Tracker
 
@@ -78,14 +75,24 @@ class ClassEquation:
     def draw(self, working: Floats, values: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Every class's level, and the (working columns, `helpers`) slopes."""
         x, classes, scores = working.take(self.helpers, axis=1), self._form.classes(values), self._form.scores
+        observed = np.bincount(classes, self._weight, len(scores))
+        observed_scores = (scores.take(classes, axis=0).T * self._weight) @ x
 
         def at(parameters: Floats) -> Slope:
             levels, slopes = self._split(parameters)
-            loss, chances, by_level, by_sum = _class_loss(slopes @ x.T, levels, scores, classes, self._weight)
+            odds = np.dot(scores, slopes @ x.T)
+            odds += levels[:, None]
+            top = odds.max(axis=0)
+            chances = np.exp(odds - top)
+            total = chances.sum(axis=0)
+            chances /= total
+            loss = (np.log(total) + top) @ self._weight - observed @ levels - np.vdot(observed_scores, slopes)
+            by_level = observed - chances @ self._weight
+            by_slope = observed_scores - ((scores.T @ chances) * self._weight) @ x
             pull = self._prior @ parameters
             return Slope(
                 loss + float(parameters @ pull) / 2,
-                np.concatenate([by_level[1:], (by_sum @ x).ravel()]) - pull,
+                np.concatenate([by_level[1:], by_slope.ravel()]) - pull,
                 lambda: self._information(x, chances.T) + self._prior,
             )
 
@@ -120,37 +127,3 @@ def _most_related(working: Floats, own: slice, count: int, ties: Floats) -> Ints
     chosen = others[np.argsort(-merit[others], kind="stable")[:count]]
     touched = ties[:, chosen].any(axis=1)
     return np.union1d(chosen, np.flatnonzero(ties[touched].any(axis=0)))
-
-
-@kernel
-def _class_loss(
-    sums: Floats, levels: Floats, scores: Floats, classes: Ints, weight: Floats
-) -> tuple[float, Floats, Floats, Floats]:
-    """Minus the log likelihood, the (classes, patients) chances, and the scores of the levels and of the
-    (working columns, patients) `sums`."""
-    (width, patients), count = sums.shape, len(levels)
-    chances, by_level, by_sum = floats(count, patients), floats(count), floats(width, patients)
-    top, total, loss = floats(patients), floats(patients), 0.0
-    for k in range(count):
-        d = max(k - 1, 0) if width > 1 else 0
-        for i in range(patients):
-            chances[k, i] = levels[k] + scores[k, d] * sums[d, i]
-            top[i] = chances[k, i] if k == 0 else max(top[i], chances[k, i])
-    for i in range(patients):
-        loss += weight[i] * (top[i] - chances[classes[i], i])
-    for k in range(count):
-        for i in range(patients):
-            chances[k, i] = exp(chances[k, i] - top[i])
-            total[i] += chances[k, i]
-    for i in range(patients):
-        loss += weight[i] * log(total[i])
-        total[i] = 1 / total[i]
-    for k in range(count):
-        d, level = max(k - 1, 0) if width > 1 else 0, 0.0
-        for i in range(patients):
-            chances[k, i] *= total[i]
-            residual = weight[i] * ((classes[i] == k) - chances[k, i])
-            level += residual
-            by_sum[d, i] += residual * scores[k, d]
-        by_level[k] = level
-    return loss, chances, by_level, by_sum

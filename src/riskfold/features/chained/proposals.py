@@ -6,23 +6,26 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from riskfold.core.types import Bools, Floats, Ints
-from riskfold.features.chained.variables import Classes, Form, Normal
+from riskfold.features.chained.transformations import WIDEST
+from riskfold.features.chained.variables import PIECES, Classes, Form, Number
 from riskfold.kernels.compiling import inner_kernel
 
-#: The columns of `Layout.normal`, which are the fields of `Normal`.
-_POWER, _CENTRE, _SCALE, _LOW, _HIGH, _WHOLE = range(6)
-#: A normal number lies at most so many standard deviations from its mean.
+#: The columns of `Layout.numbers`, which are the fields of `Number`. The knots take the last ones.
+_ORIGIN, _UNIT, _CENTRE, _SCALE, _LOW, _HIGH, _WHOLE, _KNOTS = range(8)
+#: The columns of `Parameters.shapes`.
+_FAN, _OFFSET, _HEIGHTS, _SLOPES = 0, 1, 2, PIECES + 1
+#: A number's working value lies at most so many standard deviations from its mean.
 _FARTHEST = 8.0
 
 
 class Layout(NamedTuple):
     """The incomplete variables as flat arrays. Arrays of starts have one more entry, for the end."""
 
-    #: By variable: its source, its first working column and its first class. A normal number has no classes.
+    #: By variable: its source, its first working column and its first class. A number has no classes.
     source: Ints
     first_column: Ints
     first_class: Ints
-    normal: Floats
+    numbers: Floats
     #: By class: its score, if the classes are ordered, and its first donor.
     score: Floats
     first_donor: Ints
@@ -35,6 +38,10 @@ class Layout(NamedTuple):
     def of(cls, sources: Sequence[int], forms: Sequence[Form], first_column: int, gaps: Bools) -> Self:
         """`gaps` is (patients, variables)."""
         classed = [form for form in forms if isinstance(form, Classes)]
+        numbers = np.zeros((len(forms), _KNOTS + PIECES - 1))
+        for row, form in zip(numbers, forms, strict=True):
+            if isinstance(form, Number):
+                row[:_KNOTS], row[_KNOTS:] = form[:_KNOTS], form.knots
 
         def starts(sizes: Sequence[int] | Ints) -> Ints:
             return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
@@ -43,7 +50,7 @@ class Layout(NamedTuple):
             source=np.array(sources, dtype=np.int64),
             first_column=first_column + starts([form.width for form in forms]),
             first_class=starts([len(form.scores) if isinstance(form, Classes) else 0 for form in forms]),
-            normal=np.array([form if isinstance(form, Normal) else (0.0,) * 6 for form in forms], np.float64),
+            numbers=numbers,
             score=np.concatenate([np.zeros(0), *(form.scores[:, 0] for form in classed)]),
             first_donor=starts([count for form in classed for count in np.diff(form.starts)]),
             donors=np.concatenate([np.zeros(0), *(form.donors for form in classed)]),
@@ -58,6 +65,8 @@ class Parameters(NamedTuple):
     #: By variable, the residual standard deviation; and by class, the level.
     spread: Floats
     level: Floats
+    #: By variable, its row of `Transformations.table`.
+    shapes: Floats
 
 
 @inner_kernel
@@ -78,7 +87,7 @@ def propose(
     `strides` has one for each patient, classes stay, and numbers take a step of that many standard deviations
     which leaves their distribution as it is.
     """
-    slopes, normal = parameters.slopes, layout.normal
+    slopes, numbers, shapes = parameters.slopes, layout.numbers, parameters.shapes
     for i in range(len(working)):
         begin, end = layout.first_gap[i], layout.first_gap[i + 1]
         for step in range(end - begin):
@@ -96,14 +105,19 @@ def propose(
                 scratch[d + 1] = total
             if count == 0:
                 stride = strides[i] if len(strides) else 1.0
+                widening = min(max(shapes[v, _FAN] * total + shapes[v, _OFFSET], -WIDEST), WIDEST)
                 total += np.sqrt(1 - stride * stride) * (working[i, column] - total)
-                total += stride * parameters.spread[v] * noise[gap]
-                working[i, column] = min(max(total, -_FARTHEST), _FARTHEST)
-                value = normal[v, _CENTRE] + normal[v, _SCALE] * working[i, column]
-                if normal[v, _POWER] != 1:
-                    value = value ** round(1 / normal[v, _POWER]) if normal[v, _POWER] else np.exp(value)
-                value = np.rint(value) if normal[v, _WHOLE] else value
-                sources[i, layout.source[v]] = min(max(value, normal[v, _LOW]), normal[v, _HIGH])
+                total += stride * parameters.spread[v] * np.exp(widening) * noise[gap]
+                working[i, column] = total = min(max(total, -_FARTHEST), _FARTHEST)
+                piece = 0
+                for knot in range(PIECES - 1):
+                    piece += total > shapes[v, _HEIGHTS + knot]
+                knot = max(piece - 1, 0)
+                value = (total - shapes[v, _HEIGHTS + knot]) / shapes[v, _SLOPES + piece]
+                value = np.sinh(numbers[v, _CENTRE] + numbers[v, _SCALE] * (numbers[v, _KNOTS + knot] + value))
+                value = numbers[v, _ORIGIN] + numbers[v, _UNIT] * value
+                value = np.rint(value) if numbers[v, _WHOLE] else value
+                sources[i, layout.source[v]] = min(max(value, numbers[v, _LOW]), numbers[v, _HIGH])
                 continue
             top = -1e300
             for k in range(count):

@@ -1,4 +1,4 @@
-"""The form in which each incomplete variable is imputed: as a normal number, or as one of some classes."""
+"""The form in which each incomplete variable is imputed: as a number, or as one of some classes."""
 
 import math
 from typing import NamedTuple
@@ -9,36 +9,49 @@ from scipy.special import ndtri
 from riskfold.core.schema import Predictor
 from riskfold.core.types import Floats, Ints
 
-#: A number with no more distinct values than this is taken as a rating, and keeps its own steps.
-_FEW_VALUES = 12
+#: A number with so few distinct values is taken as a rating, and keeps its own steps. It may have the greater
+#: number if it does not tail off, as a count does, whose highest values may all be missing.
+_FEWEST_VALUES, _FEW_VALUES = 7, 12
 #: The width of a class of numbers, in normal scores, and the fewest known values that it may hold.
 _CLASS_WIDTH = 0.3
 _FEWEST_DONORS = 3
-#: A number is not normal if one value has this share, or its skewness or excess kurtosis is plainly past these.
-_HEAP, _SKEWNESS, _KURTOSIS = 0.25, 0.4, 0.8
-#: The scales on which a positive number may be normal, in the order in which they are tried.
-_POWERS = (1.0, 0.0, 1 / 3)
-#: An imputed number passes the greatest known one by at most so many times their range.
+#: A least or greatest value that has this share, and three patients, is a floor or a ceiling.
+_AT_END = 0.05
+#: No smooth curve makes a number normal if those two together have this share, or another value has that one.
+_AT_ENDS, _HEAP = 0.6, 0.4
+#: An imputed number passes the known ones by at most so many times their range.
 _REACH = 3.0
+#: A number's transformation bends where these shares of its known values lie below.
+_KNOTS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
+PIECES = len(_KNOTS) + 1
+#: Its scale is chosen on so many quantiles, among these units in standard deviations. Its own scale, which has
+#: the first unit, is kept unless another's R² is higher by this over the number of values.
+_QUANTILES, _UNITS, _GAIN = 100, np.array([1e3, 2, 1, 0.5, 0.2, 0.05]), 2.0
 
 
-class Normal(NamedTuple):
-    """Its one working column is the standard score of its `power`; 0 stands for the logarithm."""
+class Number(NamedTuple):
+    """Its working column starts as the standard score of asinh((value - origin) / unit). That scale is straight
+    for a great unit, logarithmic for a small one, and draws in both tails if the origin lies between them."""
 
-    power: float
+    origin: float
+    unit: float
     centre: float
     scale: float
     #: An imputed value is held between these.
     low: float
     high: float
     whole: bool
+    #: As standard scores.
+    knots: Floats
+    #: Whether `low` is a floor and `high` a ceiling, which all values beyond the outer knots come to.
+    heaped: tuple[bool, bool]
 
     @property
     def width(self) -> int:
         return 1
 
     def working(self, values: Floats) -> Floats:
-        return (_raised(values, self.power)[:, None] - self.centre) / self.scale
+        return (np.arcsinh((values[:, None] - self.origin) / self.unit) - self.centre) / self.scale
 
 
 class Classes(NamedTuple):
@@ -61,7 +74,7 @@ class Classes(NamedTuple):
         return self.scores[self.classes(values)]
 
 
-Form = Normal | Classes
+Form = Number | Classes
 
 
 def form_of(source: Predictor, values: Floats) -> Form:
@@ -71,28 +84,45 @@ def form_of(source: Predictor, values: Floats) -> Form:
     counts = np.diff(starts)
     if source.type == "nominal" or len(counts) == 2:
         return Classes(known, starts, np.eye(len(counts))[:, 1:])
-    if source.levels or len(counts) <= _FEW_VALUES:
+    if source.levels or len(counts) <= (_FEWEST_VALUES if counts[-1] < _FEWEST_DONORS else _FEW_VALUES):
         return Classes(known, starts, (known[starts[:-1], None] - known.mean()) / known.std())
-    low, high = source.range or (-math.inf, math.inf)
+    floor, ceiling = (int(count) * (count >= max(_AT_END * len(known), 3)) for count in counts[[0, -1]])
+    if floor + ceiling >= _AT_ENDS * len(known) or counts[1:-1].max() >= _HEAP * len(known):
+        return _in_classes(known, starts)
+    return _as_number(known, starts, floor, ceiling, source.range or (-math.inf, math.inf))
+
+
+def _as_number(known: Floats, distinct: Ints, floor: int, ceiling: int, limits: tuple[float, float]) -> Number:
+    """So many of the known values lie on a `floor`, and so many on a `ceiling`."""
+    least, most, between = known[0], known[-1], len(known) - floor - ceiling
+    reach, whole = _REACH * (most - least), bool((known == np.round(known)).all())
     # Formulas may take the logarithm or the root of a number that is never negative.
-    low = max(low, known[0] / 2) if known[0] >= 0 else low
-    whole = bool((known == np.round(known)).all())
-    for power in _POWERS if known[0] > 0 else _POWERS[:1]:
-        raised = _raised(known, power)
-        centre, scale = float(raised.mean()), float(raised.std())
-        if counts.max() < _HEAP * len(known) and _is_bell_shaped((raised - centre) / scale):
-            return Normal(power, centre, scale, low, min(high, known[-1] + _REACH * np.ptp(known)), whole)
-    return _in_classes(known, starts)
+    low = least if floor else max(limits[0], least / 2 if least >= 0 else least - reach)
+    high = most if ceiling else min(limits[1], most + reach)
+    origin, unit, centre, scale = _best_scale(known, floor, between)
+    scaled = np.arcsinh((known - origin) / unit)
+    shares = np.array([0.0 if floor else _KNOTS[0], *_KNOTS[1:-1], 1.0 if ceiling else _KNOTS[-1]])
+    above = distinct[np.clip(np.searchsorted(distinct, floor + shares * between), 1, len(distinct) - 2)]
+    knots = ((scaled[above - 1] + scaled[above]) / 2 - centre) / scale
+    return Number(origin, unit, centre, scale, low, high, whole, knots, (floor > 0, ceiling > 0))
 
 
-def _raised(values: Floats, power: float) -> Floats:
-    return values**power if power else np.log(values)
-
-
-def _is_bell_shaped(standard: Floats) -> bool:
-    squares, error = standard * standard, math.sqrt(6 / len(standard))
-    skewness, kurtosis = np.mean(squares * standard), np.mean(squares * squares) - 3
-    return bool(abs(skewness) < max(_SKEWNESS, 3 * error) and abs(kurtosis) < max(_KURTOSIS, 6 * error))
+def _best_scale(known: Floats, first: int, count: int) -> tuple[float, float, float, float]:
+    """The origin and the unit that give the straightest normal probability plot, and its intercept and slope.
+    Only `count` of the sorted values, from the `first`, are plotted."""
+    points = min(count, _QUANTILES)
+    ranks = first + (np.arange(points) + 0.5) * count / points
+    values, normal = known[ranks.astype(np.int64)], ndtri(ranks / len(known))
+    origins = np.repeat([values[points // 2], known[0], known[-1]], len(_UNITS))
+    units = np.tile(_UNITS, 3) * values.std()
+    if known[0] > 0:
+        origins, units = np.append(origins, 0.0), np.append(units, known[0] / 10)
+    scaled = np.arcsinh((values - origins[:, None]) / units[:, None])
+    slopes = scaled @ (normal - normal.mean()) / (points * normal.var())
+    explained = slopes**2 * normal.var() / scaled.var(axis=1)
+    explained[0] += _GAIN / count
+    best = np.argmax(explained)
+    return origins[best], units[best], scaled[best].mean() - slopes[best] * normal.mean(), slopes[best]
 
 
 def _in_classes(known: Floats, distinct: Ints) -> Classes:

@@ -8,9 +8,9 @@ import numpy as np
 from riskfold.core.cohort import Cohort
 from riskfold.core.exhibits import Exhibit, Note, Table
 from riskfold.core.text import counted, listed
-from riskfold.core.types import Floats
+from riskfold.core.types import Floats, Ints
 from riskfold.features.chained.chain import imputations, incomplete_sources
-from riskfold.features.chained.variables import Normal, form_of
+from riskfold.features.chained.variables import Number, form_of
 from riskfold.kernels.newton import PRIOR_SD, Maximum
 from riskfold.kernels.tracking import Slope, Tracker
 from riskfold.methods.families import Family
@@ -97,7 +97,7 @@ class _Outcome:
         self._tracker: Tracker | None = None
         self._prior = np.zeros(0)
 
-    def draw(self, z: Floats, rng: np.random.Generator) -> Callable[[Floats], Floats]:
+    def draw(self, z: Floats, rows: Ints, rng: np.random.Generator) -> Callable[[Floats], Floats]:
         width, columns = z.shape[1], np.hstack([z, self.sites]) if self.sites.size else z
         tracker = self._tracker = self._tracker or self._start(columns)
         family, degrees = self._family, len(tracker.mode)
@@ -117,9 +117,15 @@ class _Outcome:
             precision = rng.chisquare(left) / left
             tracker.forget()
         slopes, constants = family.split(tracker.draw(at, rng))
-        own, offset = slopes[:, :width], slopes[:, width:] @ self.sites.T
-        each_patient = family.each_patient(slopes @ columns.T, constants)
-        return lambda z: precision * each_patient(own @ z.T + offset)
+        own, eta = slopes[:, :width], slopes @ columns.T
+        each_patient = family.each_patient(eta, constants)
+        offset, other = slopes[:, width:] @ self.sites[rows].T, eta.copy()
+
+        def log_likelihood(theirs: Floats) -> Floats:
+            other[:, rows] = own @ theirs.T + offset
+            return precision * each_patient(other).take(rows)
+
+        return log_likelihood
 
     def _start(self, columns: Floats) -> Tracker:
         family = self._family
@@ -163,10 +169,8 @@ def _equations(pooled: Pooled, family: Family, design: Design, train: Cohort) ->
         holds = {j} | {k for k, one in enumerate(described) if described[j].expression in one.rests_on}
         own = [c for c in range(len(design.source)) if holds & design.predictors_in([c])]
         form = form_of(described[j], sources[:, j])
-        if isinstance(form, Normal):
-            equation = "Linear regression" + {1.0: "", 0.0: " of its logarithm"}.get(
-                form.power, " of its cube root"
-            )
+        if isinstance(form, Number):
+            equation = "Linear regression, after a learnt transformation"
         elif len(form.scores) == 2:
             equation = "Logistic regression"
         elif form.width > 1:
