@@ -1,6 +1,7 @@
 """`python -m benchmarks.imputation_coverage [COHORTS [SCENARIO...]]`: bias and coverage of pooled estimates.
 
 In every simulated cohort, 30% of `x` are missing at random: more often with a bad outcome and a high `w`.
+With `tests` in the place of the scenarios, it counts how often the tests of terms reject what is true.
 """
 
 import sys
@@ -12,11 +13,17 @@ import pandas as pd
 from scipy.special import expit
 
 from riskfold.core.cohort import Cohort
-from riskfold.core.schema import Factor
+from riskfold.core.schema import Factor, Schema
 from riskfold.core.splits import Resampling
 from riskfold.core.types import Floats
 from riskfold.estimators.base import as_cohort
+from riskfold.features.design import learn_design
 from riskfold.methods import method_class
+from riskfold.methods.regression.imputed import FEWEST_IMPUTATIONS
+from riskfold.methods.regression.inference import Inference
+from riskfold.methods.regression.plain import Regression
+from riskfold.methods.regression.reporting import parameters
+from riskfold.modelfile.design import Design
 from riskfold.modelfile.terms import Part
 from riskfold.outcomes import Binary, Nominal, Ordinal, Outcome, Score, Survival
 
@@ -78,6 +85,31 @@ def skewed(w: Floats, rng: Rng) -> Floats:
     return np.exp(0.7 * normal(w, rng))
 
 
+def gamma(w: Floats, rng: Rng) -> Floats:
+    """Skewed, but with a shorter tail than a log-normal number's."""
+    return rng.gamma(2, 0.5 * np.exp(0.3 * w))
+
+
+def left_skewed(w: Floats, rng: Rng) -> Floats:
+    """The skew is that of the residual, so no transformation makes it normal for every `w`."""
+    return 0.5 * w - 0.6 * rng.gamma(2, size=len(w))
+
+
+def heavy_tailed(w: Floats, rng: Rng) -> Floats:
+    return 0.5 * w + 0.65 * rng.standard_t(4, len(w))
+
+
+def bounded(w: Floats, rng: Rng) -> Floats:
+    """From 0 to 4, and crowded near the top."""
+    mean = expit(1 + 0.5 * w)
+    return 4 * rng.beta(4 * mean, 4 * (1 - mean))
+
+
+def count(w: Floats, rng: Rng) -> Floats:
+    """A third are zero, and the tail is long."""
+    return rng.poisson(rng.gamma(1, 2 * np.exp(0.4 * w))) / 3
+
+
 def rating(w: Floats, rng: Rng) -> Floats:
     return np.clip(np.round(2 + 1.3 * normal(w, rng)), 1, 7)
 
@@ -118,7 +150,13 @@ SCENARIOS = {
     "fine_gray": Scenario("fine_gray", subdistribution, CROSSED),
     "ordinal": Scenario("ordinal", ordinal, CROSSED),
     "multinomial": Scenario("multinomial", nominal, CROSSED, patients=1000, prefix="b against a: "),
+    "linear_gamma": Scenario("linear", score, MAIN, gamma),
+    "linear_heavy_tailed": Scenario("linear", score, MAIN, heavy_tailed),
+    "linear_count": Scenario("linear", score, MAIN, count),
+    "logistic_left_skewed": Scenario("logistic", binary, MAIN, left_skewed),
+    "cox_bounded": Scenario("cox", survival, MAIN, bounded),
 }
+TESTED = ("logistic", "cox", "ordinal")
 
 
 def simulate(scenario: Scenario, rng: Rng) -> Cohort:
@@ -151,20 +189,46 @@ def simulate(scenario: Scenario, rng: Rng) -> Cohort:
     return replace(cohort, schema=cohort.schema.model_copy(update=changes), outcome=outcome)
 
 
-def estimates(scenario: Scenario, cohorts: int, imputations: int | None = None) -> Floats:
-    """(cohorts, slopes, 3): each estimate and its limits."""
+def pooled(scenario: Scenario, seed: int, imputations: int | None = None) -> tuple[Inference, Design, Schema]:
+    """What the report of one cohort would be made from."""
+    cohort = simulate(scenario, np.random.default_rng(seed))
+    method = method_class(scenario.method)(imputations=imputations)
+    assert isinstance(method, Regression)
+    design, z = learn_design(cohort)
+    single = method.solution(method.family(cohort), z, cohort)
+    return method.inference(single, design, cohort, Resampling(seed=(seed,), final=True)), design, cohort.schema
+
+
+def estimates(scenario: Scenario, cohorts: int, imputations: int | None = None, first: int = 0) -> Floats:
+    """(cohorts, slopes, 3): each estimate and its limits. The cohorts' seeds count up from `first`."""
     found = []
-    for seed in range(cohorts):
-        cohort = simulate(scenario, np.random.default_rng(seed))
-        method = method_class(scenario.method)(imputations=imputations)
-        fitted = method.fit(cohort, Resampling(seed=(seed,), final=True)).parameters
+    for seed in range(first, first + cohorts):
+        fitted = parameters(*pooled(scenario, seed, imputations))
         own = [fitted[scenario.prefix + name] for name in scenario.slopes]
         found.append([(one.estimate, one.lower, one.upper) for one in own])
     return np.array(found)
 
 
+def sizes(scenario: Scenario, cohorts: int) -> Floats:
+    """(cohorts, 2): where `x` has a spline and an interaction but no effect, the p-values of its whole term
+    and of its non-linear part."""
+    null, found = replace(scenario, slopes=scenario.slopes | {"x": 0.0, "x'": 0.0, "x * v": 0.0}), []
+    for seed in range(cohorts):
+        inference, design, _ = pooled(null, seed, FEWEST_IMPUTATIONS)
+        terms = [term for term in design.grouped() if 0 in term.predictors]
+        hypotheses = [c for term in terms for c in term.columns], [c for term in terms for c in term.nonlinear]
+        sums = list(range(len(inference.family.sums)))
+        found.append([inference.test(inference.places(columns, sums)).p for columns in hypotheses])
+    return np.array(found)
+
+
 def main() -> None:
     cohorts, names = int(sys.argv[1]) if sys.argv[1:] else 1000, sys.argv[2:] or SCENARIOS
+    if "tests" in names:
+        for name in TESTED:
+            whole, curve = 100 * (sizes(SCENARIOS[name], cohorts) < 0.05).mean(axis=0)
+            print(f"{name}: the whole term is rejected in {whole:.1f}%, its curve in {curve:.1f}%", flush=True)
+        return
     print("| Scenario | Slope | True | Mean estimate (its error) | Coverage, % |\n|---|---|---|---|---|")
     for name in names:
         scenario = SCENARIOS[name]

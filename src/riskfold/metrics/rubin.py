@@ -11,6 +11,16 @@ from riskfold.core.types import Floats, Ints
 from riskfold.kernels.newton import independent_columns
 
 
+def pooled_ratio(each: Floats, together: float, degrees: int) -> tuple[float, int, float]:
+    """Chan and Meng's (2022) test, known as D4, in the form that `Pooled.test` has.
+
+    It takes the likelihood-ratio statistic of `each` imputation, and that of the mean of their log likelihoods.
+    """
+    t = max(degrees, 1) * (len(each) - 1)
+    increase = max((len(each) + 1) / t * (float(each.mean()) - together), 1e-12)
+    return together / (1 + increase), degrees, t * (1 + 1 / increase) ** 2
+
+
 @dataclass(frozen=True)
 class Pooled:
     coefficients: Floats

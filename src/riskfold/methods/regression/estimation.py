@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 
 from riskfold.core.types import Floats, Ints
-from riskfold.kernels.newton import Maximum, maximum
+from riskfold.kernels.newton import Maximum
 from riskfold.methods.families import Family
 from riskfold.methods.regression.firth import Firth
-from riskfold.methods.regression.inference import Inference, Test, wald_test
+from riskfold.methods.regression.inference import Inference, Test, ratio_test, wald_test
 from riskfold.methods.regression.random_intercepts import Clustered, random_intercepts
 from riskfold.methods.regression.shrinkage import ridge, ridge_penalty, uniform_factor, with_own_constants
 from riskfold.modelfile.additive import Additive
@@ -55,6 +55,11 @@ class Solution:
         penalised = self.original.separated or self.shrinkage == "ridge"
         return not (penalised or self.clustered or self.family.weighted)
 
+    def allows_ratio_tests(self, fits: int = 1) -> bool:
+        """Whether its terms get likelihood-ratio tests, where each takes so many fits."""
+        work = len(self.z) * float(max(len(self.estimate.coefficients), 10 * (fits > 1))) ** 3
+        return math.isinf(self._left) and self.has_likelihood and fits * work <= _MOST_WORK_FOR_TESTS
+
     @property
     def caveat(self) -> str:
         return _CAVEATS.get(self.shrinkage, "")
@@ -72,7 +77,7 @@ class Solution:
         left, test, name, profile = self._left, self._wald_test, "Wald tests", None
         if math.isfinite(left):
             name = "F tests"
-        elif self.has_likelihood and self._work <= _MOST_WORK_FOR_TESTS:
+        elif self.allows_ratio_tests():
             test, name = self._ratio_test, "Likelihood-ratio tests"
             if self.firth:
                 test, name = self.firth.test, "Penalised likelihood-ratio tests"
@@ -107,12 +112,7 @@ class Solution:
         return wald_test(self.original.coefficients, self.original.covariance, tested, self._left)
 
     def _ratio_test(self, tested: Ints) -> Test:
-        beta, covariance = self.original.coefficients, self.original.covariance
-        held = np.isin(np.arange(len(beta)), tested)
-        guess = beta - covariance[:, held] @ np.linalg.lstsq(covariance[np.ix_(held, held)], beta[held])[0]
-        smaller = maximum(self.family, self.z, start=guess * ~held, held=held)
-        gain = 2 * (self.original.log_likelihood - smaller.log_likelihood)
-        return Test.of(gain, round(self.original.degrees - smaller.degrees))
+        return ratio_test(self.family, self.z, self.original, tested)
 
 
 def solve(family: Family, z: Floats, shrinkage: Shrinkage = "none", clusters: Ints | None = None) -> Solution:

@@ -11,7 +11,7 @@ from riskfold.core.estimate import Estimate
 from riskfold.core.exhibits import Exhibit, Table
 from riskfold.core.schema import Schema
 from riskfold.core.types import Floats, Ints
-from riskfold.kernels.newton import independent_columns
+from riskfold.kernels.newton import Maximum, Objective, independent_columns, maximum
 from riskfold.methods.families import Family
 from riskfold.metrics.rubin import Pooled
 from riskfold.modelfile.design import Design
@@ -90,6 +90,15 @@ class Inference:
 
     def _degrees(self, weights: Floats) -> Floats:
         return np.minimum(self.degrees(weights), 1e18)
+
+
+def ratio_test(objective: Objective, z: Floats, fit: Maximum, tested: Ints) -> Test:
+    """The likelihood-ratio test that the coefficients of `fit` at the places `tested` are all zero."""
+    beta, covariance = fit.coefficients, fit.covariance
+    held = np.isin(np.arange(len(beta)), tested)
+    guess = beta - covariance[:, held] @ np.linalg.lstsq(covariance[np.ix_(held, held)], beta[held])[0]
+    smaller = maximum(objective, z, start=guess * ~held, held=held)
+    return Test.of(2 * (fit.log_likelihood - smaller.log_likelihood), round(fit.degrees - smaller.degrees))
 
 
 def wald_test(coefficients: Floats, covariance: Floats, tested: Ints, denominator: float = math.inf) -> Test:

@@ -1,7 +1,7 @@
 """What the plain regressions share: their settings, their fit and their report."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, ClassVar, Literal
@@ -24,6 +24,7 @@ from riskfold.methods.regression.estimation import Shrinkage, Solution, solve
 from riskfold.methods.regression.inference import Inference
 from riskfold.methods.regression.nesting import Nesting
 from riskfold.methods.regression.nomogram import nomograms
+from riskfold.methods.regression.pooled_ratios import PooledRatios
 from riskfold.methods.regression.profiles import Profiles
 from riskfold.modelfile.design import Design
 
@@ -97,7 +98,7 @@ class Regression(Method):
                 for one in family.for_imputing()
             ]
             solutions = ([self.solution(family, z, train) for z in each] for each in zip(*chains, strict=True))
-            inference, more = _pooled(solution, solutions, design, train), solution.caveat
+            inference, more = _pooled(solution, solutions, count, design, train), solution.caveat
         else:
             inference = solution.inference()
             more = "They treat imputed values as known, so they are somewhat too narrow." * bool(
@@ -115,21 +116,29 @@ class Regression(Method):
 
 
 def _pooled(
-    single: Solution, imputations: Iterator[list[Solution]], design: Design, train: Cohort
+    single: Solution, imputations: Iterable[list[Solution]], count: int, design: Design, train: Cohort
 ) -> Inference:
-    family = single.family
+    family, ratios = single.family, None
     pool = partial(
         imputed.pooled_inference, family, design, train, left=family.residual_degrees(single.original.degrees)
     )
+    # Only these tests need every imputation's matrix at once.
+    if single.allows_ratio_tests(2 * count) and not single.firth:
+        imputations = list(imputations)
+        if all(one.has_likelihood for (one,) in imputations):
+            ratios = PooledRatios([one for (one,) in imputations])
     fits = (
         (imputed.joined([one.estimate for one in each]), imputed.joined([one.original for one in each]))
         for each in imputations
     )
-    if single.shrinkage != "uniform":
-        return pool(estimate for estimate, _ in fits)
-    shrunk, original = map(pool, zip(*fits, strict=True))
-    name = f"{original.test_name} before shrinkage"
-    return replace(shrunk, test=original.test, test_name=name, pooled=original.pooled)
+    if uniform := single.shrinkage == "uniform":
+        shrunk, original = map(pool, zip(*fits, strict=True))
+    else:
+        shrunk = original = pool(estimate for estimate, _ in fits)
+    test, name = original.test, original.test_name
+    if ratios:
+        test, name = ratios.test, "Pooled likelihood-ratio tests (D4)"
+    return replace(shrunk, test=test, test_name=name + " before shrinkage" * uniform, pooled=original.pooled)
 
 
 def _check_clusters(cohort: Cohort) -> None:
