@@ -20,7 +20,8 @@ def random_effects(
     """Pool values with their standard errors; `back` returns the results to the scale of reporting.
 
     The variance between clusters is by restricted maximum likelihood. The interval of the mean is Hartung
-    and Knapp's, but never narrower than the t interval, and that for a new cluster is Higgins's (2009).
+    and Knapp's, but never narrower than the t interval. That for a new cluster is Higgins's (2009), widened
+    where it overlooks the doubt about the variance between clusters.
     """
     from scipy.special import stdtrit
 
@@ -42,7 +43,8 @@ def random_effects(
 
     prediction = Estimate.undefined("a prediction interval needs three clusters")
     if k > 2:
-        prediction = figure(stdtrit(k - 2, 0.975) * math.sqrt(between + variance))
+        higgins = stdtrit(k - 2, 0.975) * math.sqrt(between + variance)
+        prediction = figure(max(higgins, _margin_for_new(y, within, mean)))
     pooled = figure(stdtrit(k - 1, 0.975) * math.sqrt(variance), sd=math.sqrt(between))
     return RandomEffects(mean=pooled, prediction=prediction, clusters=k)
 
@@ -58,6 +60,29 @@ def _between(y: Floats, within: Floats) -> float:
         best = int(np.argmin((weight * residuals**2 - np.log(weight)).sum(axis=1) + np.log(total)))
         low, high = grid[max(best - 1, 0)], grid[min(best + 1, 100)]
     return float(grid[best] ** 2)
+
+
+def _margin_for_new(y: Floats, within: Floats, mean: float) -> float:
+    """How far from `mean` a new cluster lies, 95 times in 100, over all the variances between clusters that the
+    data allow. Small clusters often give an estimate of zero when the truth is well above it.
+
+    The weighted sum of squares at the true variance is a chi-squared, which gives each variance its weight.
+    """
+    from scipy.special import chdtrc, ndtr
+
+    edges = np.append(0.0, np.geomspace(within.min() / 100, 1e4 * (y.var() + within.max()), 200))
+    between = np.append(0.0, (edges[:-1] + edges[1:]) / 2)
+    weight = 1 / (within + edges[:, None])
+    squares = (weight * (y - (weight @ y / weight.sum(axis=1))[:, None]) ** 2).sum(axis=1)
+    chances = np.diff(chdtrc(len(y) - 1, squares), prepend=0.0)
+    weight = 1 / (within + between[:, None])
+    shifts, sds = weight @ y / weight.sum(axis=1) - mean, np.sqrt(between + 1 / weight.sum(axis=1))
+    low, high = sds.min(), 2 * sds.max()
+    for _ in range(24):
+        margin = math.sqrt(low * high)
+        inside = chances @ (ndtr((margin - shifts) / sds) - ndtr((-margin - shifts) / sds))
+        low, high = (margin, high) if inside < 0.95 else (low, margin)
+    return high
 
 
 def _exp(x: float) -> float:

@@ -73,7 +73,7 @@ def score_estimates(
         estimates["pseudo_r2"] = _regression(predicted, observed, weight)[1]
         estimates["rmse_logit"] = _root(averaged((observed - predicted) ** 2))
     if prediction.probabilities is not None and outcome.whole:
-        estimates["log_score"] = averaged(log_scores(outcome, prediction.probabilities))
+        estimates["log_score"] = averaged(log_scores(outcome, prediction.probabilities), "density")
         estimates["ranked_probability_score"] = averaged(
             ranked_scores(_columns(outcome), prediction.probabilities), "log"
         )

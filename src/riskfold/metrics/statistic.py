@@ -28,6 +28,8 @@ HELD_OUT_ONCE = 3.0
 SLOPE_ERROR = 0.5
 #: The error of a fitted level costs R² chi-squared over n, which no influence shows. Its SD is this over n.
 LEVEL_ERROR = 2.5
+#: A log score's interval is lengthened by at most this share.
+MOST_STRETCH = 0.5
 #: Influences whose squares sum to less are rounding errors, and their shape means nothing.
 ROUNDING = 1e-24
 
@@ -35,7 +37,10 @@ ROUNDING = 1e-24
 #: "log": symmetric in the logarithm. "explained": symmetric in the logarithm of 1 minus the value.
 #: "gap": symmetric, for a difference between two shares. "distance": cut at 0, and longer below.
 #: "squared": Fisher's, for the square of a correlation. "line": symmetric, for a calibration line.
-Scale = Literal["plain", "bounded", "share", "gap", "line", "distance", "log", "explained", "squared"]
+#: "density": symmetric, for a log score, and longer than its influences suggest.
+Scale = Literal[
+    "plain", "bounded", "share", "gap", "line", "distance", "log", "explained", "squared", "density"
+]
 
 #: Shaped like an assessment, with a `Statistic` in the place of each figure.
 Statistics = dict[str, Any]
@@ -115,7 +120,11 @@ class Statistic:
         if uneven and self.influence @ self.influence > ROUNDING:
             variance *= student_factor(_degrees(self.influence))
             if self.long_tailed:
-                variance *= _skew_factor(self.influence)
+                variance *= _skew_factor(self.influence, 0.5 if folds is None else 1.0)
+        if self.scale == "density":
+            # Where the errors seen were too small by the factor exp(-m), so is the spread that was fitted to
+            # them. New patients' log score is then worse not by m, but by (exp(2 m) - 1) / 2, or about m + m².
+            variance *= (1 + min(Z95 * math.sqrt(variance), MOST_STRETCH)) ** 2
         return math.sqrt(max(variance, self.between))
 
     def figure(self, folds: int | None = None, *, null: float | None = None) -> Estimate:
@@ -139,7 +148,7 @@ class Statistic:
             if error > 0 and (self.scale == "share" or cross_validated):
                 return _wilson_limits(value, spread / error**2)
             return max(value - margin, 0.0), min(value + margin, 1.0)
-        if self.scale in ("plain", "gap", "line"):
+        if self.scale in ("plain", "gap", "line", "density"):
             return value - margin, value + margin
         if self.scale == "distance":
             return max(value - margin - self.excess, 0.0), value + margin
@@ -168,10 +177,11 @@ def _degrees(influence: Floats) -> float:
     return max(2 / max(unevenness, 2 / patients), 2.0)
 
 
-def _skew_factor(influence: Floats) -> float:
-    """Skewness moves both limits of a studentised mean the same way. Each is moved outwards by half as much."""
+def _skew_factor(influence: Floats, share: float) -> float:
+    """Skewness moves both limits of a studentised mean the same way. Each is moved outwards by this `share` of
+    that. A sample that lacks the large errors also shows too little skewness, and gives a worse final model."""
     skewness = abs(float(influence**2 @ influence)) / float(influence @ influence) ** 1.5
-    return (1 + skewness * (2 * Z95**2 + 1) / (12 * Z95)) ** 2
+    return (1 + share * skewness * (2 * Z95**2 + 1) / (6 * Z95)) ** 2
 
 
 def _squared_limits(value: float, margin: float, patients: float) -> tuple[float, float]:
@@ -247,7 +257,7 @@ def combine(parts: Sequence[Statistic], weights: Iterable[float] | None = None) 
 
 
 def difference(first: Statistic, second: Statistic) -> Statistic:
-    scale: Scale = "gap" if first.scale == "share" else "plain"
+    scale: Scale = "gap" if first.scale == "share" else "density" if first.scale == "density" else "plain"
     return derived(first.value - second.value, (first, second), (1.0, -1.0), scale)
 
 
