@@ -1,8 +1,8 @@
-"""`python -m benchmarks.coverage [COHORTS [choosing]]`: how often the 95% intervals of figures cover the truth.
+"""`python -m benchmarks.coverage [COHORTS [choosing | SCENARIO...]]`: how often 95% intervals cover the truth.
 
 The truth is the performance, on fresh patients, of the model that was fitted to the whole cohort. The methods,
 folds and figures are those of a run. Each scenario gets COHORTS cohorts. Every second has ten repeats and the
-others three; the first one, two and three repeats are also judged alone.
+others three; the first one, two and three repeats are also judged alone. Named scenarios get other cohorts.
 """
 
 import sys
@@ -114,4 +114,6 @@ def table(found: pd.DataFrame) -> pd.DataFrame:
 
 if __name__ == "__main__":
     which, seed = (CHOOSING, 8) if "choosing" in sys.argv else (CONFIRMING, 10)
+    if named := [name for name in sys.argv[2:] if name != "choosing"]:
+        which, seed = {name: which[name] for name in named}, seed + 1
     print(table(coverage(which, int(sys.argv[1]) if sys.argv[1:] else 100, seed)).to_string())

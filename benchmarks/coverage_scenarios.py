@@ -112,6 +112,9 @@ CHOOSING = {
     "tree, smooth": Scenario("binary", 200, 4, 2.0, -0.4, methods=TREE),
     "tree, stepped": Scenario("binary", 300, 4, 1.7, -1.3, bent=True, methods=TREE),
     "one split, weak": Scenario("binary", 400, 6, 0.3, -0.8, methods=STUMP),
+    "tree, one large cluster": Scenario(
+        "binary", 450, 5, 1.6, -1.4, clusters=(12, 3, 3, 2, 2), methods=("cart",)
+    ),
 }
 
 #: These had no part in the choice. The manual's figures are theirs.
@@ -135,4 +138,7 @@ CONFIRMING = {
     "two clusters": Scenario("binary", 300, 5, 1.2, -0.8, clusters=(3, 2), between=0.4, methods=NO_TREE[:2]),
     "one split": Scenario("binary", 300, 8, 0.6, -0.5, methods=STUMP),
     "nominal": Scenario("nominal", 200, 5, 0.8, external=150),
+    "tree in clusters": Scenario(
+        "binary", 400, 5, 1.7, -1.0, bent=True, clusters=(9, 4, 3, 2, 1, 1), methods=("cart",)
+    ),
 }

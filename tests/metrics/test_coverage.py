@@ -67,6 +67,28 @@ def test_small_samples_of_skewed_scores_are_covered():
         assert np.mean([one[key].lower <= truth[key].estimate <= one[key].upper for one in found]) >= 0.92
 
 
+@pytest.mark.parametrize("clusters", [6, 15])
+def test_a_new_cluster_is_covered_where_the_spread_is_often_estimated_as_zero(clusters):
+    rng, errors = np.random.default_rng(0), np.geomspace(0.6, 1.6, clusters)
+    found = [
+        metrics.random_effects(rng.normal(0, np.hypot(errors, 0.8)), errors).prediction for _ in range(300)
+    ]
+    assert np.mean([np.diff(stats.norm.cdf([one.lower, one.upper], 0, 0.8)) for one in found]) >= 0.92
+
+
+def test_the_log_score_of_a_fitted_spread_is_covered():
+    """The model is a normal distribution, fitted to 80 skewed values of mean 0 and variance 1."""
+    rng, covered = np.random.default_rng(0), []
+    for y in (rng.gamma(4, size=(600, 80)) - 4) / 2:
+        means = (y.sum() - y) / 79
+        variances = (y @ y - y**2 - 79 * means**2) / 78
+        left_out = mean_of((np.log(variances) + (y - means) ** 2 / variances) / 2, np.ones(80), "density")
+        figure = replace(left_out, long_tailed=True, repeats=10).figure(10)
+        truth = (np.log(y.var(ddof=1)) + (1 + y.mean() ** 2) / y.var(ddof=1)) / 2
+        covered.append(figure.lower < truth < figure.upper)
+    assert np.mean(covered) >= 0.93
+
+
 def _figures(y, prediction, **how):
     validation = validation_of(Binary(y), {"model": [prediction]}, folds=4, **how)
     return Assessment.of(statistics_of(validation)["model"], 4)
@@ -83,6 +105,12 @@ def test_a_constant_final_model_has_no_interval_for_what_other_fits_classified(h
     assert figures.sensitivity.estimate and figures.sensitivity.lower is None and figures.auc.lower
 
 
+def test_nor_for_how_other_fits_ranked_left_out_clusters(held_out):
+    clusters = np.arange(400) % 4
+    figures = _figures(*held_out, constant={"model"}, clusters=clusters, parts={"model": clusters})
+    assert figures.discrimination_slope.lower is None and figures.brier.lower
+
+
 def test_the_share_that_other_fits_could_predict_has_no_interval(held_out):
     y, prediction = held_out
     abstaining = replace(prediction, predicted=np.where(np.arange(400) % 5, prediction.predicted, np.nan))
@@ -91,11 +119,13 @@ def test_the_share_that_other_fits_could_predict_has_no_interval(held_out):
     assert Assessment.of(Binary(y).statistics([abstaining])).coverage.lower < 0.8
 
 
-@pytest.mark.parametrize(("empty", "reported"), [(1, True), (2, False)])
-def test_clusters_that_met_fits_without_predictors_leave_no_interval(held_out, empty, reported):
-    (y, prediction), clusters = held_out, np.arange(400) % 4
+@pytest.mark.parametrize(
+    ("count", "empty", "reported"), [(4, 0, True), (4, 1, False), (25, 6, True), (25, 7, False)]
+)
+def test_clusters_that_met_fits_without_predictors_leave_no_interval(held_out, count, empty, reported):
+    (y, prediction), clusters = held_out, np.arange(400) % count
     flat = replace(prediction, value=np.where(clusters < empty, 0.3, prediction.value))
     auc = _figures(y, flat, clusters=clusters, parts={"model": clusters}).auc
-    each = [auc_estimate(Events.known(y[k::4]), flat.value[k::4]) for k in range(4)]
+    each = [auc_estimate(Events.known(y[k::count]), flat.value[k::count]) for k in range(count)]
     for figure in auc, pooled_as(auc, each, "bounded").mean:
         assert figure.estimate > 0.5 and (figure.lower is not None) == reported

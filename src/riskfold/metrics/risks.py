@@ -105,12 +105,12 @@ def _without_a_model(
     y, weight = events.y, events.weight
     rates = event_rates(y, weight, clusters)[1][clusters]
     benefit = benefit_by_cluster(y, weight, clusters, np.array([threshold]))[0]
-    acted = events.mean((y - threshold) / (1 - threshold) * (rates > threshold), "plain")
     null, scaled = events.mean((y - rates) ** 2, "plain"), Statistic.undefined(NO_PAIRS)
     if null.value > 1e-12:
         slopes = -1 / null.value, brier.value / null.value**2
         scaled = derived(1 - brier.value / null.value, (brier, null), slopes, "explained")
-    return {"scaled_brier": scaled, "net_benefit_by_cluster": replace(acted, value=float(benefit))}
+    # Which clusters are acted on varies more than any influence shows, so that figure has no interval.
+    return {"scaled_brier": scaled, "net_benefit_by_cluster": Statistic(float(benefit))}
 
 
 def _ici(events: Events, risks: Sequence[Floats]) -> Statistic:

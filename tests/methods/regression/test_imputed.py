@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from scipy.stats import ks_2samp
 
 import riskfold
 from benchmarks.imputation_coverage import SCENARIOS, estimates, simulate
@@ -114,6 +115,26 @@ def test_each_type_has_its_own_equation_and_only_possible_values():
         "Logistic",
         "Multinomial",
     ]
+
+
+SHAPES = {
+    "log-normal": np.exp,
+    "two humps": lambda u: u + 2 * np.tanh(4 * u),
+    "skewed to the left": lambda u: 5 - np.exp(-0.7 * u),
+    "a floor": lambda u: np.maximum(u + 0.4, 0) ** 2,
+    "a ceiling": lambda u: np.minimum(u, 0.8),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_imputed_numbers_have_the_shape_of_those_that_went_missing(shape):
+    """The high ones go missing more often, by way of `w`."""
+    rng = np.random.default_rng(4)
+    w = rng.normal(size=4000)
+    x, gaps = SHAPES[shape](0.7 * w + 0.7 * rng.normal(size=4000)), rng.logistic(size=4000) < 1.5 * w - 1
+    cohort = binary(pd.DataFrame({"x": np.where(gaps, np.nan, x), "w": w}), rng.logistic(size=4000) < w)
+    imputed = completed(cohort, 4)[:, gaps, 0].round(9)
+    assert ks_2samp(imputed.ravel(), x[gaps].round(9)).statistic < 0.06
 
 
 @pytest.mark.parametrize("absent", "AC")

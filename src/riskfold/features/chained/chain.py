@@ -19,7 +19,7 @@ from riskfold.features.chained.transformations import Transformations
 from riskfold.features.chained.variables import PIECES, Classes, Number, form_of
 from riskfold.modelfile.design import Design
 
-#: What may be left of the starting values halfway to the first imputation. The transformations settle after them.
+#: What may be left of the starting values halfway to the first imputation. The shapes settle after them.
 _OF_START = 0.002
 #: A correlation r between successive imputations takes about 2 r / count off their variance: at most this.
 _OFF_VARIANCE, _MOST_CORRELATION = 0.01, 0.25

@@ -29,7 +29,8 @@ APPARENT, CROSS_VALIDATED, LEFT_OUT, EXTERNAL = "apparent", "cross_validated", "
 APPARENT_TITLE = "Apparent (optimistic)"
 #: If more than this share of the left-out patients met a fit without predictors, such as a tree that was pruned
 #: to its root, the fits were too unlike the final model to say how well that does.
-MOSTLY_EMPTY = 0.25
+#: In clusters of so many patients, who are seldom all alike by chance, the smaller share is enough.
+MOSTLY_EMPTY, PARTLY_EMPTY, TELLING_CLUSTER = 0.25, 0.05, 20
 
 
 @dataclass
@@ -123,10 +124,11 @@ class Validation:
             return found
         if name == NO_PREDICTORS and self.clusters is not None:
             found = each_statistic(found, _without_level)
-        if name in self.constant:
-            return without_intervals(found, lambda metric: metric.of_calls)
         left_out = self.clusters if name in self.parts else None
-        if left_out is not None and _constant_share(self.predictions[name][0], left_out) > MOSTLY_EMPTY:
+        if name in self.constant:
+            ranked = left_out is not None and name != NO_PREDICTORS
+            return without_intervals(found, lambda metric: metric.of_calls or (ranked and metric.of_order))
+        if left_out is not None and _met_empty_fits(self.predictions[name][0], left_out):
             return without_intervals(found, lambda _: True)
         return found
 
@@ -271,10 +273,12 @@ def _compare(
                     validation.differences[pair] = found
 
 
-def _constant_share(prediction: Prediction, clusters: Ints) -> float:
-    """The share of the patients in whose cluster everyone has the same prediction."""
+def _met_empty_fits(prediction: Prediction, clusters: Ints) -> bool:
+    """Whether too many patients are in clusters where everyone has the same prediction."""
     values = pd.Series(prediction.value.reshape(len(prediction), -1)[:, 0]).groupby(clusters)
-    return float((values.transform("max") - values.transform("min") <= 1e-12).mean())
+    alike = values.transform("max") - values.transform("min") <= 1e-12
+    telling = alike & (values.transform("size") >= TELLING_CLUSTER)
+    return bool(alike.mean() > MOSTLY_EMPTY or telling.mean() > PARTLY_EMPTY)
 
 
 def _without_level(key: str, statistic: Statistic) -> Statistic:
