@@ -9,15 +9,17 @@ import math
 import numpy as np
 
 from riskfold.core.types import Floats
-from riskfold.kernels.compiling import helper, inline, inner_routine
+from riskfold.kernels.compiling import inline, inner_routine
+from riskfold.kernels.elementary import exp, log
 from riskfold.kernels.quadrature import legendre
-from riskfold.kernels.vectors import WIDTH, Batch, at_least, highest, load, zeros
+from riskfold.kernels.vectors import WIDTH, Batch, at_least, at_most, highest, load, total, zeros
 
 #: Gauss-Legendre rules of 5, 6, 7 and 8 nodes, end to end. Each is good to 4e-9 up to its roughness.
 _FEWEST = 5
 RULES, _SHARES = np.hstack([legendre(count) for count in range(_FEWEST, 9)])
 _ROUGHNESS = (1.9, 4.2, 6.5)
-_NODES, _WEIGHTS = legendre(8)
+#: The rule for integrating in parts, as one batch.
+_NODES, _WEIGHTS = legendre(WIDTH)
 
 #: With this as its unit, Taylor's series for e^(x / 32) ends on a sixth power that has no factor.
 _UNIT = 32 * 720 ** (1 / 6)
@@ -91,11 +93,11 @@ def by_series(a: Batch, b: Batch, x: float) -> tuple[Batch, Batch, Batch]:
     return (rest if half else 0.0 * a) - (summed + sum_a * a) * inverse, rest, a * a * inverse * (x / unit)
 
 
-@helper
-def _logs_at(t: float) -> tuple[float, float]:
+@inline
+def _logs_at(t: Batch) -> tuple[Batch, Batch]:
     """ln y and ln(1 - y) where logit y = t."""
-    shared = math.log1p(math.exp(-abs(t)))
-    return min(t, 0.0) - shared, min(-t, 0.0) - shared
+    shared = log(1.0 + exp(at_most(t, -t)))
+    return at_most(t, 0.0) - shared, at_most(-t, 0.0) - shared
 
 
 @inner_routine
@@ -117,13 +119,13 @@ def in_parts(a: float, b: float, cell: float, cells: int) -> tuple[float, float,
             log_y, log_rest = _logs_at(peak + direction * walked)
             if not a * (log_y - peak_y) + b * (log_rest - peak_rest) > -30.0:
                 break
-            y, rest = math.exp(log_y), math.exp(log_rest)
-            steepness = abs(a * rest - b * y) / 6.0 + math.sqrt((a + b) * y * rest) / 2.0
-            length = min(1.0 / steepness, 1.0 + 0.3 * walked)
-            for k in range(len(_NODES)):
-                part = min(length, room - walked)
-                log_y, log_rest = _logs_at(peak + direction * (walked + part * _NODES[k]))
-                piece = part * _WEIGHTS[k] * math.exp(a * (log_y - peak_y) + b * (log_rest - peak_rest))
-                mass, sum_y, sum_rest = mass + piece, sum_y + piece * log_y, sum_rest + piece * log_rest
+            y, rest = exp(log_y), exp(log_rest)
+            steepness = abs(a * rest - b * y) / 18.0 + math.sqrt((a + b) * y * rest) / 5.0
+            length = min(1.0 / steepness, 2.5 + 0.7 * walked)
+            part = min(length, room - walked)
+            at_y, at_rest = _logs_at(peak + direction * (walked + part * load(_NODES, 0, WIDTH)))
+            pieces = part * load(_WEIGHTS, 0, WIDTH) * exp(a * (at_y - peak_y) + b * (at_rest - peak_rest))
+            mass += total(pieces)
+            sum_y, sum_rest = sum_y + total(pieces * at_y), sum_rest + total(pieces * at_rest)
             walked += length
     return sum_y / mass, sum_rest / mass, math.log(mass) + a * peak_y + b * peak_rest
