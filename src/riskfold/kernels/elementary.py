@@ -73,7 +73,8 @@ def log(x: Batch) -> Batch:
     s = (twice_m - 2.0) / (twice_m + 2.0)
     z = s * s
     z2 = z * z
-    z4 = z2 * z2
-    low = (2 / 3 + z * (2 / 5)) + z2 * (2 / 7 + z * (2 / 9))
-    high = (2 / 11 + z * (2 / 13)) + z2 * (2 / 15 + z * (2 / 17)) + z4 * (2 / 19)
-    return k * _LN2 + (2.0 * s + s * z * (low + z4 * high))
+    # (2 atanh(s) - 2s) / s^3, by interpolation at seven Chebyshev nodes in z.
+    even = 0.18182889125261723 + z2 * 0.14616449685043406
+    even = 0.666666666666667 + z2 * (0.28571428625975487 + z2 * even)
+    odd = 0.39999999999899505 + z2 * (0.2222221113479508 + z2 * 0.15331721600556042)
+    return k * _LN2 + s * (2.0 + z * (even + z * odd))

@@ -73,7 +73,7 @@ def boost(
         np.empty(iterations, np.int64),
         np.empty(iterations + 1),
         np.empty(iterations + 1),
-        np.zeros((2, len(learners.lines) + len(learners.leak), BASIS)),
+        np.zeros((2, len(learners.lines) + len(learners.forward), BASIS)),
     )
     if not _iterate(family, learners, make_search(learners), state, path, patients, step):
         raise FitError("Boosting met a gradient that is not finite. Check the scores for extreme values.")

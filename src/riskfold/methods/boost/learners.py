@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from riskfold.core.types import Floats, Ints
 from riskfold.kernels.compiling import inner_kernel, inner_routine
-from riskfold.kernels.vectors import aligned_zeros, load, store, total
+from riskfold.kernels.vectors import WIDTH, aligned_zeros, load, store, total
 from riskfold.methods.boost.families.family import row_length
 from riskfold.methods.boost.screen import Screen, empty_screen, enter
 
@@ -60,9 +60,9 @@ class Learners(NamedTuple):
     #: (splines, BASIS, BASIS): B'u times the first gives the projections; they, times the second, the fit.
     forward: Floats
     backward: Floats
-    #: Of the lines, and then of each spline's leading projectors.
+    #: Of the lines, then of all splines' first projectors, then of their second, and so on.
     screen: Screen
-    #: (splines,): the most by which the other projections can move, for a change of norm one in the gradient.
+    #: With padding, for each spline: the most by which the other projections move, per unit of change in the gradient.
     leak: Floats
 
 
@@ -95,9 +95,9 @@ def make_learners(z: Floats, train: int, knots: Sequence[Knots]) -> Learners:
     forward[:, :, :-2], backward[:, :-2] = vectors * factor[:, None], (vectors / root[:, None]).swapaxes(1, 2)
     screen = empty_screen(len(lines) + HEAD * count, train)
     _fill_screen(screen, lines, splines, forward[:, :, :HEAD].swapaxes(1, 2).copy(), values)
-    return Learners(
-        train, lines, lengths, splines, forward, backward, screen, np.sqrt(e[:, HEAD]) * factor[:, HEAD]
-    )
+    leak = np.zeros(count + WIDTH)
+    leak[:count] = np.sqrt(e[:, HEAD]) * factor[:, HEAD]
+    return Learners(train, lines, lengths, splines, forward, backward, screen, leak)
 
 
 @inner_routine
@@ -183,4 +183,4 @@ def _fill_screen(screen: Screen, lines: Floats, splines: Splines, heads: Floats,
     for s in range(len(heads)):
         for c in range(HEAD):
             spline_values(splines, s, heads[s, c], values)
-            enter(screen, len(lines) + HEAD * s + c, values)
+            enter(screen, len(lines) + len(heads) * c + s, values)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from riskfold.core.types import Floats
 from riskfold.kernels.compiling import inner_routine
-from riskfold.kernels.vectors import aligned_zeros, load, store, zeros
+from riskfold.kernels.vectors import WIDTH, aligned_zeros, load, store, zeros
 
 #: Projectors are taken so many at a time.
 _BLOCK, _PAIRS = 64, 128
@@ -26,7 +26,7 @@ class Screen(NamedTuple):
     train: int
     #: (blocks, pairs of rows, 2 * _BLOCK): each projector's two numbers, side by side.
     table: NDArray[np.int8]
-    #: For each projector: what 1 in the table stands for, and the norm of its error, the change's included.
+    #: For each projector, with padding: what 1 in the table stands for, and its error per unit of change.
     units: Floats
     errors: Floats
     #: Working space: the two rounded changes, and a block's products with them.
@@ -37,7 +37,9 @@ class Screen(NamedTuple):
 def empty_screen(projectors: int, train: int) -> Screen:
     blocks, pairs = -(-projectors // _BLOCK), -(-train // 2)
     table, changes = aligned_zeros(blocks, pairs, _PAIRS, dtype=np.int8), np.zeros((2, 2 * pairs), np.int16)
-    return Screen(train, table, *np.zeros((2, blocks * _BLOCK)), changes, np.zeros((2, _BLOCK), np.int32))
+    return Screen(
+        train, table, *np.zeros((2, blocks * _BLOCK + WIDTH)), changes, np.zeros((2, _BLOCK), np.int32)
+    )
 
 
 @inner_routine

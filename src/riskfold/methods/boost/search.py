@@ -11,7 +11,7 @@ import numpy as np
 
 from riskfold.core.types import Floats
 from riskfold.kernels.compiling import inner_routine, part
-from riskfold.kernels.vectors import WIDTH, aligned_zeros, load, store, zeros
+from riskfold.kernels.vectors import WIDTH, aligned_zeros, at_least, load, sqrt, store, zeros
 from riskfold.methods.boost.learners import BASIS, HEAD, Learners, Splines, spline_values
 
 #: B'u is summed by piece, four numbers to each, with room for three empty pieces on either side.
@@ -38,7 +38,7 @@ class Search(NamedTuple):
 
 
 def make_search(learners: Learners) -> Search:
-    count = len(learners.lines) + len(learners.leak)
+    count = len(learners.lines) + len(learners.forward) + WIDTH
     return Search(
         screened=np.zeros((2, len(learners.screen.units))),
         moved=np.zeros(2),
@@ -46,7 +46,7 @@ def make_search(learners: Learners) -> Search:
         tail=np.zeros((2, count)),
         chosen=np.zeros((2, BASIS)),
         fits=aligned_zeros(2, learners.lines.shape[1]),
-        bounds=np.empty(count),
+        bounds=np.zeros(count),
         sums=aligned_zeros(2 * _SUMS),
         projections=np.zeros((count, BASIS)),
     )
@@ -57,22 +57,23 @@ def choose(learners: Learners, search: Search, p: int, gradient: Floats) -> int:
     """The best learner for parameter p, the first on a tie. Its coefficients and fit are left in `search`."""
     train, lines, errors = learners.train, len(learners.lines), learners.screen.errors
     screened, drift, tails, bounds = search.screened[p], search.drift[p], search.tail[p], search.bounds
-    for j in range(len(bounds)):
-        drift[j] += search.moved[p]
-        if j < lines:
-            bounds[j] = math.fabs(screened[j]) + errors[j] * drift[j]
-        else:
-            head = error = 0.0
-            for c in range(HEAD):
-                k = np.uintp(lines + HEAD * (j - lines) + c)
-                head, error = head + screened[k] * screened[k], error + errors[k] * errors[k]
-            ahead = math.sqrt(head) + math.sqrt(error) * drift[j]
-            behind = tails[j] + learners.leak[j - lines] * drift[j]
-            bounds[j] = math.sqrt(ahead * ahead + behind * behind)
+    splines = len(learners.forward)
+    for j in range(0, lines + splines, WIDTH):
+        store(drift, j, load(drift, j, WIDTH) + search.moved[p])
+        head = load(screened, j, WIDTH)
+        store(bounds, j, at_least(head, -head) + load(errors, j, WIDTH) * load(drift, j, WIDTH))
+    for j in range(lines, lines + splines, WIDTH):
+        heads = misses = zeros(bounds, WIDTH)
+        for c in range(HEAD):
+            head, miss = load(screened, j + splines * c, WIDTH), load(errors, j + splines * c, WIDTH)
+            heads, misses = heads + head * head, misses + miss * miss
+        ahead = sqrt(heads) + sqrt(misses) * load(drift, j, WIDTH)
+        behind = load(tails, j, WIDTH) + load(learners.leak, j - lines, WIDTH) * load(drift, j, WIDTH)
+        store(bounds, j, sqrt(ahead * ahead + behind * behind))
     winner, best = 0, -0.5
     while True:
         j, highest = 0, -1.0
-        for other in range(len(bounds)):
+        for other in range(lines + splines):
             j, highest = (other, bounds[other]) if bounds[other] > highest else (j, highest)
         if highest * (1 + 1e-12) < best:
             break
@@ -82,13 +83,13 @@ def choose(learners: Learners, search: Search, p: int, gradient: Floats) -> int:
             gain = math.fabs(screened[j])
         else:
             _project(learners.splines, j - lines, gradient, train, search.sums, learners.forward, projections)
-            head = tail = 0.0
+            shown = tail = 0.0
             for c in range(HEAD):
-                screened[np.uintp(lines + HEAD * (j - lines) + c)] = projections[c]
-                head += projections[c] * projections[c]
+                screened[np.uintp(j + splines * c)] = projections[c]
+                shown += projections[c] * projections[c]
             for c in range(HEAD, BASIS):
                 tail += projections[c] * projections[c]
-            gain, tails[j] = math.sqrt(head + tail), math.sqrt(tail)
+            gain, tails[j] = math.sqrt(shown + tail), math.sqrt(tail)
         if gain > best or (gain == best and j < winner):
             winner, best = j, gain
     chosen, fit, projections = search.chosen[p], search.fits[p], search.projections[winner]

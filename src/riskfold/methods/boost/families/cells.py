@@ -14,18 +14,20 @@ from riskfold.kernels.elementary import exp, log
 from riskfold.kernels.quadrature import legendre
 from riskfold.kernels.vectors import WIDTH, Batch, at_least, at_most, highest, load, total, zeros
 
-#: Gauss-Legendre rules of 5, 6, 7 and 8 nodes, end to end. Each is good to 4e-9 up to its roughness.
-_FEWEST = 5
-RULES, _SHARES = np.hstack([legendre(count) for count in range(_FEWEST, 9)])
-_ROUGHNESS = (1.9, 4.2, 6.5)
+#: Gauss-Legendre rules of 5, 7 and 9 nodes. The first two are good to 4e-9 up to these roughnesses.
+_RULES = [legendre(count) for count in (5, 7, 9)]
+_ROUGHNESS = (1.9, 6.5)
+#: Their nodes end to end, but for the middle ones. Those need no work, and weights are relative to theirs.
+RULES, _SHARES = np.hstack([np.delete([t, w / w[len(w) // 2]], len(w) // 2, axis=1) for t, w in _RULES])
+_MIDDLES = np.array([1 / w[len(w) // 2] for _, w in _RULES])
 #: The rule for integrating in parts, as one batch.
 _NODES, _WEIGHTS = legendre(WIDTH)
 
 #: With this as its unit, Taylor's series for e^(x / 32) ends on a sixth power that has no factor.
 _UNIT = 32 * 720 ** (1 / 6)
 _TAYLOR = tuple((_UNIT / 32) ** k / math.factorial(k) for k in range(6))
-#: The weights join the exponent, times five so that they add little to it.
-_LOG_SHARES = np.log(5 * _SHARES) / _UNIT
+#: The weights join the exponent.
+_LOG_SHARES = np.log(_SHARES) / _UNIT
 
 
 @inline
@@ -40,18 +42,18 @@ def roughness(nodes: Floats, at: int, a: Batch, b: Batch) -> Batch:
     last = a * load(nodes, high, WIDTH) + b * load(nodes, high + WIDTH, WIDTH)
     # A wide cell counts as rough whatever the beta, since ln y itself bends across it.
     width = load(nodes, high, WIDTH) - load(nodes, high + WIDTH, WIDTH)
-    return at_least(at_least(first - last, last - first) - 6.0 * (first + last), 5.0 * width)
+    return at_least(at_least(first - last, last - first) - 6.0 * (first + last), 5.2 * width)
 
 
 @inline
 def by_nodes(nodes: Floats, at: int, a: Batch, b: Batch, roughest: float) -> tuple[Batch, Batch, Batch]:
     """The two means, less their values at the middle, and y^a (1-y)^b there over its mean."""
-    rule = (roughest > _ROUGHNESS[0]) + (roughest > _ROUGHNESS[1]) + (roughest > _ROUGHNESS[2])
-    first = _FEWEST * rule + rule * (rule - 1) // 2
+    rule = (roughest > _ROUGHNESS[0]) + (roughest > _ROUGHNESS[1])
     # The exponent is small, so a 32nd of it needs only a short series, which is then squared five times.
     a, b = a * (1 / _UNIT), b * (1 / _UNIT)
-    mass = sum_y = sum_rest = zeros(nodes, WIDTH)
-    for k in range(first, first + _FEWEST + rule):
+    sum_y = sum_rest = zeros(nodes, WIDTH)
+    mass = sum_y + 1.0
+    for k in range(rule * (rule + 3), (rule + 1) * (rule + 4)):
         to_y, to_rest = load(nodes, at + 2 * WIDTH * k, WIDTH), load(nodes, at + 2 * WIDTH * k + WIDTH, WIDTH)
         x = a * to_y + (b * to_rest + _LOG_SHARES[np.uintp(k)])
         piece = _TAYLOR[3] + x * (_TAYLOR[4] + x * (_TAYLOR[5] + x))
@@ -60,7 +62,7 @@ def by_nodes(nodes: Floats, at: int, a: Batch, b: Batch, roughest: float) -> tup
             piece *= piece
         mass, sum_y, sum_rest = mass + piece, sum_y + piece * to_y, sum_rest + piece * to_rest
     inverse = 1.0 / mass
-    return sum_y * inverse, sum_rest * inverse, 5.0 * inverse
+    return sum_y * inverse, sum_rest * inverse, _MIDDLES[rule] * inverse
 
 
 @inline

@@ -15,9 +15,11 @@ from riskfold.kernels.vectors import Batch
 _G = 5.5802
 _X = np.arange(1.0, 7.0)
 _Z = _X + _G - 0.5
-_P = np.linalg.solve(
+_SOLVED = np.linalg.solve(
     np.vander(_X, increasing=True), [math.gamma(x + 5) for x in _X] * np.exp(_Z) / _Z ** (_X - 0.5)
 )
+#: P over its leading coefficient, whose logarithm joins G.
+_P, _LEAD = tuple((_SOLVED / _SOLVED[5]).tolist()), math.log(_SOLVED[5])
 
 
 @inline
@@ -25,11 +27,11 @@ def gamma_parts(x: Batch) -> tuple[Batch, Batch, Batch]:
     """(G, R, psi(x)) for x > 0, where ln Gamma(x) = G + ln R; several R can then share one logarithm."""
     z = x + (_G - 0.5)
     log_z = log(z)
-    p = _P[0] + x * (_P[1] + x * (_P[2] + x * (_P[3] + x * (_P[4] + x * _P[5]))))
-    p_slope = _P[1] + x * (2 * _P[2] + x * (3 * _P[3] + x * (4 * _P[4] + x * (5 * _P[5]))))
+    p = _P[0] + x * (_P[1] + x * (_P[2] + x * (_P[3] + x * (_P[4] + x))))
+    p_slope = _P[1] + x * (2 * _P[2] + x * (3 * _P[3] + x * (4 * _P[4] + 5.0 * x)))
     t = x * (x + 4.0)
     q, q_slope = t * (t + 3.0) * (x + 2.0), 24.0 + t * (25.0 + 5.0 * t)
-    pq = p * q
-    inverse = 1.0 / (z * pq)
-    digamma = log_z + (z * (p_slope * q - p * q_slope) - _G * pq) * inverse
-    return (x - 0.5) * log_z - z, p * p * (z * inverse), digamma
+    zp = z * p
+    inverse = 1.0 / (zp * q)
+    digamma = log_z + (q * (z * p_slope - _G * p) - zp * q_slope) * inverse
+    return (x - 0.5) * log_z - (z - _LEAD), p * zp * inverse, digamma
