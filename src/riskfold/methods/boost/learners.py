@@ -62,7 +62,7 @@ class Learners(NamedTuple):
     backward: Floats
     #: Of the lines, then of all splines' first projectors, then of their second, and so on.
     screen: Screen
-    #: With padding, for each spline: the most by which the other projections move, per unit of change in the gradient.
+    #: For each spline, with padding: the most that its other projections move, per unit of change.
     leak: Floats
 
 
@@ -122,7 +122,7 @@ def _pool(x: Floats, train: int, slots: Ints, pool: NDArray[np.uint16], values: 
     for slot in range(len(slots)):
         slots[slot, 0] = -1
     for i in range(len(x)):
-        slot = np.int64(x[i] * 1e9) * 2654435761 >> 20 & mask
+        slot = int(x[i] * 1e9) * 2654435761 >> 20 & mask
         while slots[slot, 0] >= 0 and (values[slots[slot, 0]] != x[i] or slots[slot, 1] > i - _APART):
             slot = slot + 1 & mask
         if slots[slot, 0] < 0:

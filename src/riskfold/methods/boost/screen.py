@@ -37,9 +37,8 @@ class Screen(NamedTuple):
 def empty_screen(projectors: int, train: int) -> Screen:
     blocks, pairs = -(-projectors // _BLOCK), -(-train // 2)
     table, changes = aligned_zeros(blocks, pairs, _PAIRS, dtype=np.int8), np.zeros((2, 2 * pairs), np.int16)
-    return Screen(
-        train, table, *np.zeros((2, blocks * _BLOCK + WIDTH)), changes, np.zeros((2, _BLOCK), np.int32)
-    )
+    units, errors = np.zeros((2, blocks * _BLOCK + WIDTH))
+    return Screen(train, table, units, errors, changes, np.zeros((2, _BLOCK), np.int32))
 
 
 @inner_routine
