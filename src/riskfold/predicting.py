@@ -30,7 +30,7 @@ Columns = dict[str, Any]
 #: Tells a file of earlier predictions from any other.
 PREDICTIONS_HEADER = (
     rb'[^,\n]*(,landmark,horizon)?(,risk|,mean|(,p_[^,\n]+|,"p_(?:[^"\n]|"")+"){2,})'
-    rb"(,(lower|upper|group|points|chance_above|if_known_\w+|"
+    rb"(,(lower|upper|competing_risk|group|points|chance_above|if_known_\w+|"
     rb"missing|unusual|reason|model_from\w+))*\n"
 )
 #: The columns that only some patients need, in their order, with what the other patients have there.

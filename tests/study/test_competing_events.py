@@ -1,5 +1,6 @@
 """Whole studies with competing events and delayed entry."""
 
+import re
 import tomllib
 
 import numpy as np
@@ -11,7 +12,9 @@ from sklearn.base import BaseEstimator
 import riskfold
 from benchmarks.competing_coverage import coverage
 from riskfold.core.errors import DataError, StudyError
+from riskfold.predicting import PREDICTIONS_HEADER
 from riskfold.study.draft import draft_study
+from riskfold.writing.csv_text import csv_bytes
 from tests.studies import simulate, study
 
 PROGRESSION = {"type": "survival", "time": "ptime", "event": "pstat", "horizons": [240]}
@@ -99,6 +102,8 @@ def test_a_model_fitted_with_delayed_entry_predicts_for_one_patient_without_it(m
     alone, among = model.predict(patients[:1]), model.predict(patients)
     assert alone.risk.between(0, 1).all()
     np.testing.assert_allclose(alone.risk, among.risk[: len(alone)])
+    # `predict` may then replace its own earlier file.
+    assert re.match(PREDICTIONS_HEADER, csv_bytes(among))
 
 
 def test_start_and_stop_rows_give_the_fit_of_one_row_each():
