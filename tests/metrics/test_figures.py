@@ -219,6 +219,8 @@ def test_the_figures_of_a_score_by_hand():
 def test_the_loss_is_the_log_loss():
     outcome = Binary(np.array([1.0, 0, 1]))
     assert metrics.loss(outcome, Prediction(np.array([0.5, 0.2, nan]))) == approx(-math.log(0.5 * 0.8) / 2)
+    assert metrics.loss([1, 0, 1], [0.5, 0.2, nan]) == approx(-math.log(0.5 * 0.8) / 2)
+    assert metrics.headline([1, 0, 1], [0.5, 0.2, 0.1])["auc"] == 0.5
     assert metrics.loss(outcome, Prediction(np.full(3, nan))) == math.inf
 
 

@@ -1,6 +1,7 @@
 """The figures of predictions that were made anywhere. Each function takes plain arrays."""
 
 from collections.abc import Callable, Sequence
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -108,28 +109,32 @@ def decision_curve(
     return as_events(outcome).ranked(predictions, window).net_benefit(at)
 
 
-def headline(outcome: Outcome, predictions: Sequence[Prediction]) -> dict[str, float]:
+def headline(observed: Observed, predicted: Predicted) -> dict[str, float]:
     """The main figures without intervals, averaged over repeats and windows; NaN where undefined.
 
     The first is the figure of discrimination, and higher is better: `auc`, or `r2` for a score.
     """
+    outcome, predictions = paired(observed, predicted)
     return outcome.headline(predictions)
 
 
-def loss(outcome: Outcome, prediction: Prediction) -> float:
+def loss(observed: Observed, predicted: Predicted) -> float:
     """What inner validation minimises, among the patients with an answer; infinite if there are none.
 
     That is the log loss, weighted for censoring and averaged over the windows of a time to event. For a
     score it is the log score if the model gives probabilities of whole scores, and otherwise the squared error.
     """
-    return outcome.loss(prediction)
+    outcome, predictions = paired(observed, predicted)
+    return fmean(map(outcome.loss, predictions))
 
 
-def calibration_line(outcome: Outcome, prediction: Prediction, link: Link | None = None) -> tuple[float, float]:
+def calibration_line(observed: Observed, predicted: Predicted, link: Link | None = None) -> tuple[float, float]:
     """The jointly fitted intercept and slope that would recalibrate the risks to these patients.
 
     The link is the logit for a binary outcome, and the complementary log-log for a time to event, whose
     windows are pooled. Raises FitError where there is no such line.
     """
+    outcome, predictions = paired(observed, predicted)
     events = as_events(outcome)
-    return pooled_line(events.answered_columns(prediction), link or events.link)
+    columns = [column for prediction in predictions for column in events.answered_columns(prediction)]
+    return pooled_line(columns, link or events.link)

@@ -123,7 +123,7 @@ def optimism(apparent: Headline, bootstrap: Bootstrap) -> dict[str, Correction]:
 
 def _optimism(results: ModelResults, findings: ModelFindings, bootstrap: Bootstrap) -> Exhibit:
     assert findings.cohort.outcome is not None
-    found = optimism(metrics.headline(findings.cohort.outcome, [findings.apparent]), bootstrap)
+    found = optimism(findings.cohort.outcome.headline([findings.apparent]), bootstrap)
     results.evidence.optimism = Optimism(resamples=len(bootstrap.test), **found)
     return Table(
         title="Bootstrap optimism",

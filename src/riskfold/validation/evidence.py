@@ -7,7 +7,6 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
-from riskfold import metrics
 from riskfold.core.prediction import Prediction
 from riskfold.core.privacy import SMALLEST_GROUP
 from riskfold.core.splits import Resampling
@@ -69,7 +68,7 @@ class EvidenceGatherer:
         (real,) = self._pooled("permutations", [cross_validation_folds(self._outer, cohort)])
         if real is None:
             return None
-        name, observed = next(iter(metrics.headline(self._outcome, [real]).items()))
+        name, observed = next(iter(self._outcome.headline([real]).items()))
         if not np.isfinite(observed):
             return None
         null: list[float] = []
@@ -80,9 +79,7 @@ class EvidenceGatherer:
             sets = [self._permuted_folds(k, order) for k, order in zip(numbers, orders, strict=True)]
             for order, prediction in zip(orders, self._pooled("permutations", sets), strict=True):
                 null.append(
-                    np.nan
-                    if prediction is None
-                    else metrics.headline(self._outcome.take(order), [prediction])[name]
+                    np.nan if prediction is None else self._outcome.take(order).headline([prediction])[name]
                 )
                 # A permutation that gives no figure counts against the model.
                 exceeded += not null[-1] < observed
@@ -107,7 +104,7 @@ class EvidenceGatherer:
                 ])  # fmt: skip
             size = round(np.mean([len(fold.train) for fold in sets[0] if fold.train is not None]))
             predictions = self._pooled("learning curve", sets)
-            curve[size] = [metrics.headline(self._outcome, [p]) for p in predictions if p is not None]
+            curve[size] = [self._outcome.headline([p]) for p in predictions if p is not None]
         return curve
 
     def _subsample(self, rows: Ints, share: float, stream: tuple[int, ...]) -> Ints:
@@ -128,8 +125,8 @@ class EvidenceGatherer:
             sets = [[Fold((BOOTSTRAP, k), everyone, rows)] for k, rows in drawn.items()]
             for rows, prediction in zip(drawn.values(), self._pooled("bootstrap", sets), strict=True):
                 if prediction is not None:
-                    found.training.append(metrics.headline(self._outcome.take(rows), [prediction.take(rows)]))
-                    found.test.append(metrics.headline(self._outcome, [prediction]))
+                    found.training.append(self._outcome.take(rows).headline([prediction.take(rows)]))
+                    found.test.append(self._outcome.headline([prediction]))
                     found.predictions.append(prediction.value.reshape(len(everyone), -1)[found.followed, 0])
         return found
 

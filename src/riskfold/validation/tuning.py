@@ -6,7 +6,6 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from riskfold import metrics
 from riskfold.core.cohort import Cohort
 from riskfold.core.errors import FitError
 from riskfold.core.prediction import Prediction
@@ -68,8 +67,8 @@ def _inner_losses(candidate: Method, train: Cohort, inner: Resampling) -> _Losse
         return _Losses()
     losses, whole = [], False
     for pooled in repeats:
-        whole, loss = pooled.probabilities is not None, metrics.loss(train.outcome, pooled)
-        losses.append([loss, metrics.loss(train.outcome, Prediction(pooled.value)) if whole else loss])
+        whole, loss = pooled.probabilities is not None, train.outcome.loss(pooled)
+        losses.append([loss, train.outcome.loss(Prediction(pooled.value)) if whole else loss])
     if not losses:
         return _Losses()
     loss, of_means = np.nan_to_num(np.mean(losses, axis=0), nan=np.inf, posinf=np.inf).tolist()

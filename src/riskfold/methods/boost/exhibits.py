@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riskfold import metrics
 from riskfold.core.cohort import Cohort
 from riskfold.core.exhibits import Cell, Chart, Exhibit, Note, Panel, Series, Table
 from riskfold.core.privacy import SMALLEST_GROUP
@@ -245,7 +244,7 @@ def optimism(score: Score, validation: CrossValidation, folds: Sequence[FoldNote
     tested = [
         (
             fold.training,
-            metrics.headline(score.take(refit.test), [validation.predictions[refit.repeat].take(refit.test)]),
+            score.take(refit.test).headline([validation.predictions[refit.repeat].take(refit.test)]),
         )
         for refit, fold in zip(validation.refits, folds, strict=True)
         if len(refit.test) >= SMALLEST_GROUP

@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from riskfold import metrics
 from riskfold.core.cohort import Cohort
 from riskfold.core.types import Bools, Floats
 from riskfold.methods.boost.dependence import Effects
@@ -45,7 +44,7 @@ class FoldNotes:
         return cls(
             boosted.capped,
             selected_by_parameter(boosted.block, len(predictors)),
-            metrics.headline(train.outcome_as(Score), [effects.response.predict(effects.sums)]),
+            train.outcome_as(Score).headline([effects.response.predict(effects.sums)]),
             np.hstack(curves, dtype=np.float32),
             {j: predictor.levels for j, predictor in enumerate(predictors) if predictor.type == "nominal"},
         )
