@@ -1,6 +1,7 @@
 """The errors that riskfold raises on purpose. Each message names the cause and a next step."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Self
 
@@ -61,6 +62,15 @@ class FitError(RiskfoldError):
 
 class DataWarning(UserWarning):
     """Something odd in new patients' data, and how it was treated."""
+
+
+@contextmanager
+def prefixed(where: str) -> Iterator[None]:
+    """An error of riskfold's own then starts by saying where it arose."""
+    try:
+        yield
+    except RiskfoldError as error:
+        raise type(error)(f"{where}: {error}") from None
 
 
 def bulleted(messages: Sequence[str], most: int = 50) -> str:

@@ -36,3 +36,9 @@ def up_to(value: float, step: float) -> float:
 @lru_cache(maxsize=4096, typed=True)
 def _multiple(count: int, step: float) -> float:
     return round(count * step, decimals(step, 2))
+
+
+def evenly_picked(count: int, most: int) -> list[int]:
+    """The indices of at most so many of `count` things, from the first to the last."""
+    step = (count - 1) / max(min(count, most) - 1, 1)
+    return [round(k * step) for k in range(min(count, most))]

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from riskfold.cohort.records import Records
-from riskfold.core.errors import RiskfoldError, StudyError, suggest
+from riskfold.core.errors import StudyError, prefixed, suggest
 from riskfold.core.estimate import Estimate
 from riskfold.core.exhibits import INDENT, Cell, Chart, Exhibit, Panel, Series, Table
 from riskfold.core.privacy import SMALLEST_GROUP, too_few
@@ -31,10 +31,8 @@ def course_values(records: Records, course: Course) -> dict[str, Floats]:
         raise StudyError("`report.course` needs ratings over time. Define [timepoints], or remove it.")
     found = {}
     for name in sorted(course.timepoints or timepoints, key=lambda name: timepoints[name].at):
-        try:
+        with prefixed("In `report.course`, which takes names without a timepoint"):
             values = records.column(_at(name, course.value))
-        except RiskfoldError as error:
-            raise type(error)(f"In `report.course`, which takes names without a timepoint: {error}") from None
         if isinstance(values, pd.Categorical):
             raise StudyError(f"`report.course` needs a number, and `{course.value}` is text. Give its score.")
         if not np.isnan(values).all():

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from riskfold.cohort.records import Records
-from riskfold.core.errors import RiskfoldError, StudyError, suggest
+from riskfold.core.errors import StudyError, prefixed, suggest
 from riskfold.core.exhibits import Exhibit, Note, Table
 from riskfold.core.flow import FlowStep
 from riskfold.core.privacy import SMALLEST_GROUP, too_few
@@ -31,10 +31,8 @@ MOST_COLUMNS = 5
 def check_report(records: Records, settings: ReportSettings, models: Collection[str]) -> None:
     """Refuse, before any fitting, a `[report]` table that names something unknown."""
     for key in ("table_one", "table_one_by", "subgroups"):
-        try:
+        with prefixed(f"In `report.{key}`"):
             records.schema(getattr(settings, key))
-        except RiskfoldError as error:
-            raise type(error)(f"In `report.{key}`: {error}") from None
     for course in settings.course:
         course_values(records, course)
         for name in course.models:

@@ -7,10 +7,7 @@ import numpy as np
 import pandas as pd
 
 from riskfold.core.prediction import Prediction
-from riskfold.core.recipe import Kind
-from riskfold.core.types import Floats
 from riskfold.features.frames import as_frame
-from riskfold.outcomes import KINDS
 from riskfold.validation.findings import OutcomeFindings
 
 
@@ -48,26 +45,11 @@ def held_out_table(findings: OutcomeFindings, observed: bool = False) -> pd.Data
             sets.insert(0, ("cross_validated", development, Prediction(values.filled(np.nan))))
         for setting, sample, prediction in sets:
             if prediction is not None and not model.automatic:
-                table = _prediction_table(
-                    "id", sample.records.ids, outcome.kind, prediction, windows, outcome.levels
-                )
+                columns = outcome.prediction_columns(prediction, windows, outcome.levels)
+                rows = np.arange(len(sample.outcome)).repeat(1 if windows is None else len(windows))
+                table = pd.DataFrame({"id": sample.records.ids[rows], **columns})
                 if observed:
-                    rows = np.arange(len(sample.outcome)).repeat(len(table) // len(sample.outcome))
                     for key, column in sample.outcome.columns.items():
                         table[key.replace("outcome", "observed")] = column[rows]
                 tables.append(table.assign(model=name, setting=setting))
     return pd.concat(tables) if tables else pd.DataFrame(columns=["id"])
-
-
-def _prediction_table(
-    id_name: str,
-    ids: Any,
-    kind: Kind,
-    prediction: Prediction,
-    windows: Floats | None,
-    levels: Sequence[str] = (),
-) -> pd.DataFrame:
-    """A row for each patient; or, for a time to event, for each patient and each of the first `windows`."""
-    columns = KINDS[kind].prediction_columns(prediction, windows, levels)
-    count = 1 if windows is None else len(windows)
-    return pd.DataFrame({"id" if id_name in columns else id_name: np.repeat(ids, count), **columns})

@@ -10,7 +10,7 @@ from riskfold.cohort.overlap import check_other_patients
 from riskfold.cohort.records import Records
 from riskfold.cohort.sensitivity import variants
 from riskfold.core.cohort import Cohort
-from riskfold.core.errors import DataError, LimitError, PatientError, RiskfoldError, StudyError
+from riskfold.core.errors import DataError, LimitError, PatientError, RiskfoldError, StudyError, prefixed
 from riskfold.core.privacy import SMALLEST_GROUP
 from riskfold.core.recipe import OutcomeSettings, Recipe
 from riskfold.core.schema import Schema
@@ -47,9 +47,7 @@ class Plan:
 
 def make_plan(study: Study) -> Plan:
     records = study.development.read()
-    schema = records.schema(
-        [*study.settings.predictors, *(text for model in study.models.values() for text in model.predictors)]
-    )
+    schema = records.schema(study.predictors)
     check_report(records, study.settings.report, study.models)
     external = {name: cohort.read() for name, cohort in study.external.items()}
     for name, others in external.items():
@@ -119,10 +117,8 @@ def plan_outcome(
 
     development, others = sample(records), {}
     for cohort, patients in external.items():
-        try:
+        with prefixed(f"In the external cohort `{cohort}`"):
             others[cohort] = sample(patients)
-        except RiskfoldError as error:
-            raise type(error)(f"In the external cohort `{cohort}`: {error}") from None
     inner = Resampling(validation.inner_repeats, validation.inner_folds, seed)
     plans = {}
     for key, model in models.items():

@@ -26,15 +26,11 @@ def _gather(study: Study, found: Gathering) -> None:
     others = {name: found.tried(cohort.read) for name, cohort in study.external.items()}
     if records is None:
         return
-    listed = [
-        *study.settings.predictors,
-        *(text for model in study.models.values() for text in model.predictors),
-    ]
     used = {
         name: {text for model in study.models.values() if name in model.outcomes for text in model.predictors}
         for name in study.settings.outcomes
     }
-    refused = refused_predictors(records, list(dict.fromkeys(listed)), study.settings.outcomes, used)
+    refused = refused_predictors(records, study.predictors, study.settings.outcomes, used)
     found.errors += refused.values()
     found.tried(check_report, records, study.settings.report, study.models)
 

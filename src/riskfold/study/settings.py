@@ -108,6 +108,12 @@ class Study:
         return self.settings.title or "Prediction of " + ", ".join(self.settings.outcomes)
 
     @property
+    def predictors(self) -> list[str]:
+        """The study's, and those of each model."""
+        own = (text for model in self.models.values() for text in model.predictors)
+        return list(dict.fromkeys([*self.settings.predictors, *own]))
+
+    @property
     def expressions(self) -> list[str]:
         """Those that say who is studied, what is predicted, and from what."""
         settings = self.settings

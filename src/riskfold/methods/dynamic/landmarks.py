@@ -5,13 +5,21 @@ They hold the study's own. Its model file is asked at any visit, so round times 
 
 import numpy as np
 
+from riskfold.core.errors import DataError
 from riskfold.core.privacy import SMALLEST_GROUP
-from riskfold.core.rounding import decimals, round_step
+from riskfold.core.rounding import decimals, evenly_picked, round_step
+from riskfold.core.schema import Schema
 from riskfold.core.types import Floats
 from riskfold.outcomes import Survival
 
 #: Of a landmark model.
 MOST_MARKERS = 20
+
+
+def check_markers(schema: Schema) -> None:
+    for marker in schema.markers:
+        if marker.type == "nominal":
+            raise DataError(f"The marker `{marker.name}` holds categories. A marker must be a number.")
 
 
 def landmarks_of(outcome: Survival, steps: int) -> Floats:
@@ -29,7 +37,7 @@ def horizons_of(outcome: Survival) -> Floats:
 
 def spread_of(times: Floats, most: int) -> Floats:
     """At most so many of them, evenly picked from the first to the last."""
-    return times[np.unique(np.linspace(0, len(times) - 1, most).round().astype(np.int64))]
+    return times[evenly_picked(len(times), most)]
 
 
 def _last_events(outcome: Survival) -> float:

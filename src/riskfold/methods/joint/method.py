@@ -20,6 +20,7 @@ from riskfold.core.types import OneOrMore
 from riskfold.features.design import IMPUTATION
 from riskfold.methods.contract import Choice, CrossValidation, Fit, Method, SchemaMaker
 from riskfold.methods.dynamic.held_out import HeldOut, held_out
+from riskfold.methods.dynamic.landmarks import check_markers
 from riskfold.methods.dynamic.recalibrating import PLAIN, RECALIBRATION, correction_table, learn_correction
 from riskfold.methods.joint import comparison, exhibits
 from riskfold.methods.joint.companions import BaselineCox, landmark_yardstick
@@ -126,9 +127,7 @@ class JointMethod(MarkerMethod):
 
     def check(self, cohort: Cohort) -> None:
         self.check_settings(cohort)
-        for marker in cohort.schema.markers:
-            if marker.type == "nominal":
-                raise DataError(f"The marker `{marker.name}` holds categories. A marker must be a number.")
+        check_markers(cohort.schema)
         try:
             space = Workspace(spread_over_gaps(cohort), self.knots)
             for group in self.groups:

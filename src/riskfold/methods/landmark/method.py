@@ -15,7 +15,7 @@ from riskfold.core.text import listed, span_text
 from riskfold.core.types import OneOrMore
 from riskfold.methods.contract import CrossValidation, Fit, Method, SchemaMaker
 from riskfold.methods.dynamic.held_out import held_out
-from riskfold.methods.dynamic.landmarks import MOST_MARKERS
+from riskfold.methods.dynamic.landmarks import MOST_MARKERS, check_markers
 from riskfold.methods.dynamic.recalibrating import PLAIN, RECALIBRATION, correction_table, learn_correction
 from riskfold.methods.families.cox import CoxFamily
 from riskfold.methods.landmark.fitting import fit_landmarks
@@ -50,9 +50,7 @@ class LandmarkMethod(Method):
         return make(predictors, markers)
 
     def check(self, cohort: Cohort) -> None:
-        for marker in cohort.schema.markers:
-            if marker.type == "nominal":
-                raise DataError(f"The marker `{marker.name}` holds categories. A marker must be a number.")
+        check_markers(cohort.schema)
         if min(cohort.outcome_as(Survival).landmarks) < 0:
             raise StudyError("A landmark model predicts from time zero on. Remove the negative `landmarks`.")
         if len(unusable := unusable_markers(cohort)) == len(cohort.schema.markers):

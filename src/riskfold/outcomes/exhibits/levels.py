@@ -6,6 +6,7 @@ import numpy as np
 
 from riskfold.core.exhibits import Cell, Chart, Exhibit, Table
 from riskfold.core.privacy import SMALLEST_GROUP, withheld
+from riskfold.core.rounding import evenly_picked
 from riskfold.core.types import Ints
 from riskfold.outcomes.exhibits import curves
 from riskfold.outcomes.exhibits.assessed import Assessed, SideBySide
@@ -58,7 +59,7 @@ def tables(rows: Sequence[Assessed], ordered: bool) -> list[Table]:
 
 
 def charts(validations: Sequence[SideBySide], parts: Sequence[str]) -> list[Chart]:
-    drawn = np.unique(np.linspace(0, len(parts) - 1, MOST_PARTS).round().astype(int)).tolist()
+    drawn = evenly_picked(len(parts), MOST_PARTS)
     views = [
         curves.View.of(validation, k)._replace(title=f"{validation.title}: {parts[k]}")
         for validation in validations

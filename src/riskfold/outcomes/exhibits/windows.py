@@ -3,10 +3,9 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from riskfold.core.exhibits import Chart, Panel, Series, Table
 from riskfold.core.privacy import SMALLEST_GROUP
+from riskfold.core.rounding import evenly_picked
 from riskfold.core.text import span_text, with_unit
 from riskfold.metrics.assessment import NAMES, Assessment, in_words
 from riskfold.outcomes.exhibits.assessed import Assessed, SideBySide
@@ -69,7 +68,7 @@ def windows_to_draw(windows: Sequence[Assessment], most: int) -> list[int]:
     usable = [k for k in usable if (windows[k].events or 0) >= SMALLEST_GROUP] or usable
     fullest = {windows[k].landmark: k for k in sorted(usable, key=lambda k: windows[k].horizon)}
     usable = sorted(fullest.values()) if len(fullest) > 1 else usable
-    return [usable[round(place)] for place in np.linspace(0, len(usable) - 1, min(len(usable), most))]
+    return [usable[k] for k in evenly_picked(len(usable), most)]
 
 
 def figures_over_time(validation: SideBySide) -> Chart:
