@@ -1,21 +1,33 @@
 """Are the risks of models fitted to 196 patients right, on average, in each band of risk?
 
-python -m benchmarks.dynamic_bands [COHORTS]
+python -m benchmarks.dynamic_bands [SCENARIO | FILE] [COHORTS] [FIRST SEED]
+
+In `paper` and `strong` the joint model is true, with a marker as in Studerus et al. (2020) or half as strong
+again. In `ratings`, scores fall fast and level off, and the event is a response. FILE is that of
+`dynamic_simulation`, from whose trials the cohorts are drawn. The top band may hold one
+prediction in 10,000, so where the patients' true risks are known, their mean is given too.
 """
 
 import sys
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.dynamic_simulation import simulated_study, trials_study
 from benchmarks.joint_simulation import BANDS, HORIZON, LANDMARK, simulate
 from riskfold.core.cohort import Cohort, Visits
 from riskfold.core.schema import Predictor, Schema
 from riskfold.core.splits import Resampling
+from riskfold.methods.contract import Method
 from riskfold.methods.joint.method import JointMethod
 from riskfold.methods.landmark.method import LandmarkMethod
 from riskfold.modelfile.model import Model
 from riskfold.outcomes import Survival
+from riskfold.study.plan import make_plan
+from riskfold.study.settings import load_study
 
 METHODS = {
     "joint": JointMethod(marker="y", association="value+integral"),
@@ -27,8 +39,19 @@ SCHEMA = Schema(
 )
 
 
-def cohort(seed: int, size: int, censored: bool = True) -> Cohort:
-    patients, visits = simulate(seed, size, censored=censored)
+SIZE, TESTED = 196, 1500
+
+
+class Trial(NamedTuple):
+    methods: dict[str, Method]
+    train: Cohort
+    test: Cohort
+    window: tuple[float, float]
+    true_risk: np.ndarray | float = np.nan
+
+
+def cohort(patients: pd.DataFrame, visits: pd.DataFrame) -> Cohort:
+    size = len(patients)
     outcome = Survival(
         patients.time.to_numpy(), patients.event.to_numpy(), (1.0, HORIZON), (0.0, LANDMARK, 2.0)
     )
@@ -38,26 +61,57 @@ def cohort(seed: int, size: int, censored: bool = True) -> Cohort:
     return Cohort(SCHEMA, patients[["education"]].to_numpy(), np.arange(size), outcome, series)
 
 
-def held_out(cohorts: int, size: int = 196, tested: int = 1500) -> pd.DataFrame:
-    """For new patients, what happened and each model's risk. A joint model is fitted as it is in the folds."""
-    tables, window = [], np.array([[LANDMARK, HORIZON]])
-    for seed in range(cohorts):
-        train, test = cohort(seed, size), cohort(1_000_000 + seed, tested, censored=False)
-        test = test.take(np.flatnonzero(test.outcome.at_risk(LANDMARK)))
-        table = {"event": test.outcome.time <= LANDMARK + HORIZON}
-        for name, method in METHODS.items():
-            fit = method.fit(train, Resampling(seed=(seed,)))
-            for label, correction in ((f"{name}, plain", None), (name, fit.correction)):
-                table[label] = (
-                    Model(SCHEMA, fit.block, correction=correction).unchecked(test, window).value[:, 0]
-                )
-        tables.append(pd.DataFrame(table))
-    return pd.concat(tables, ignore_index=True)
+def of_marker(seeds: range, value: float) -> Iterator[Trial]:
+    for seed in seeds:
+        patients, visits = simulate(1_000_000 + seed, TESTED, value, censored=False)
+        train, truth = cohort(*simulate(seed, SIZE, value)), patients.true_risk.to_numpy()
+        yield Trial(METHODS, train, cohort(patients, visits), (LANDMARK, HORIZON), truth)
+
+
+def of_studies(seeds: range, path: str = "") -> Iterator[Trial]:
+    for seed in seeds:
+        study = trials_study(path) if path else simulated_study(seed, SIZE + TESTED)
+        (plan,) = make_plan(load_study(study)).outcomes
+        methods = {name: plan.models[name].job.candidates[0] for name in METHODS}
+        patients = plan.models["joint"].job.cohort
+        parts = np.split(np.random.default_rng(seed).permutation(len(patients)), [SIZE])
+        yield Trial(methods, *map(patients.take, parts), (14.0, 28.0))
+
+
+SCENARIOS = {
+    "paper": partial(of_marker, value=3.0),
+    "strong": partial(of_marker, value=4.5),
+    "ratings": of_studies,
+}
+
+
+def new_patients(trial: Trial, seed: int) -> pd.DataFrame:
+    """What happened, and each model's risk. A joint model is fitted as it is in the folds."""
+    events, schema = trial.test.outcome.follow_up.within(*trial.window), trial.train.schema
+    table = pd.DataFrame({"weight": events.weight, "observed": events.y, "true": trial.true_risk})
+    for name, method in trial.methods.items():
+        fit = method.fit(trial.train, Resampling(seed=(seed,)))
+        for label, correction in ((f"{name}, plain", None), (name, fit.correction)):
+            model = Model(schema, fit.block, correction=correction)
+            table[label] = model.unchecked(trial.test, np.array([trial.window])).value[:, 0]
+    return table[table.weight > 0]
+
+
+def by_band(found: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Means in percent, weighted for censoring."""
+    columns = found[["observed", "true"]].assign(predicted=found[name], share=1.0)
+    sums = columns.mul(found.weight, axis=0).groupby(pd.cut(found[name], BANDS), observed=True).sum(min_count=1)
+    means = sums[["predicted", "observed", "true"]].div(sums.share, axis=0)
+    return 100 * means.assign(share=sums.share / sums.share.sum())
 
 
 if __name__ == "__main__":
-    found = held_out(int(sys.argv[1]) if len(sys.argv) > 1 else 400)
-    for name in found.columns.drop("event"):
-        bands = found.groupby(pd.cut(found[name], BANDS), observed=True)
-        print(f"{name}: Brier score {((found[name] - found.event) ** 2).mean():.4f}")
-        print(bands.agg(patients=(name, "size"), predicted=(name, "mean"), observed=("event", "mean")).round(3))
+    scenario, cohorts, first = [*sys.argv[1:], *("paper", "400", "0")[len(sys.argv) - 1 :]]
+    seeds = range(int(first), int(first) + int(cohorts))
+    trials = SCENARIOS[scenario](seeds) if scenario in SCENARIOS else of_studies(seeds, scenario)
+    found = pd.concat(map(new_patients, trials, seeds), ignore_index=True)
+    for name in found.columns[3:]:
+        print(
+            f"{name}: Brier score {np.average((found[name] - found.observed) ** 2, weights=found.weight):.4f}"
+        )
+        print(by_band(found, name).round(2))

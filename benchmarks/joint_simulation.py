@@ -29,20 +29,27 @@ BANDS = (0, 0.02, 0.05, 0.1, 0.2, 0.4, 1)
 def simulate(
     seed: int, size: int = 196, value: float = 3.0, integral: float = -0.5, censored: bool = True
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Patients and visits from `TRUTH`, followed for up to five years; about a fifth have the event."""
+    """Patients and visits from `TRUTH`, followed for up to five years; about a fifth have the event.
+
+    Unless they are `censored`, patients have their `true_risk` within `HORIZON` after `LANDMARK`.
+    """
     rng = np.random.default_rng(seed)
     education, (first, second) = rng.normal(11.7, 2.8, size).round(), rng.standard_normal((2, size))
     level, slope = 0.40 + 0.30 * first, -0.10 + 0.12 * (-0.1 * first + 0.99**0.5 * second)
     step, left, time = 0.01, rng.exponential(size=size), np.full(size, np.inf)
+    in_window = np.zeros(size)
     for t in np.arange(step / 2, 5, step):
         marker = value * (level + slope * t) + integral * (level * t + slope * t**2 / 2)
         hazard = np.exp(-3.45 - 0.35 * np.log(t + 0.1) - 0.22 * (education - 11.7) + marker)
         time = np.where((left > 0) & (left <= hazard * step), t - step / 2 + left / hazard, time)
         left -= hazard * step
+        in_window += hazard * (step if LANDMARK < t < LANDMARK + HORIZON else 0)
     lost = np.minimum(rng.uniform(0.02, 5.9, size), 5) if censored else np.full(size, 5.0)
     patients = pd.DataFrame(
         {"id": np.arange(size), "education": education, "time": np.minimum(time, lost), "event": time <= lost}
     )
+    if not censored:
+        patients["true_risk"] = -np.expm1(-in_window)
     attended = (rng.random((size, len(SCHEDULE))) < 0.8) | (SCHEDULE == 0)
     who, visit = np.nonzero(attended & (np.minimum(time, lost)[:, None] > SCHEDULE))
     y = level[who] + slope[who] * SCHEDULE[visit] + rng.normal(0, 0.22, len(who))

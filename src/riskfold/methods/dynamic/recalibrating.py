@@ -5,7 +5,8 @@ line departs from no change by a part that all cells share, and parts for its la
 Each kind of part has a normal prior about zero, whose variance is learnt: small unless the data object.
 
 The few highest risks have too few patients to check them, and are the likeliest to be overstated. So the line
-has a knee, which moves out as the cohort grows.
+has a knee, which moves out as the cohort grows. And it is raised or steepened only on clear evidence: a cohort
+that asks for that by chance has already, by the same chance, made its model too bold.
 """
 
 import math
@@ -36,8 +37,10 @@ RECALIBRATION = (
 _GUESS = np.array([[0.2, 0.05, 0.05, 0.05], [0.1, 0.05, 0.05, 0.05]]).ravel() ** 2
 #: The degrees of freedom that draw a variance to its guess.
 _TRUST = 1.0
-#: So many patients lie beyond the knee, and no more than this share of them.
-_BEYOND, _MOST_BEYOND = 20, 0.1
+#: In a smaller cohort than this, the knee stays at the same share of the patients.
+_SMALL = 200
+#: The standard errors from which a line is raised, and from which it is steepened.
+_TO_RAISE, _TO_STEEPEN = 2.0, 4.0
 _ROUNDS, _LEAST_SLOPE = 15, 0.05
 
 
@@ -51,24 +54,30 @@ class _Rows(NamedTuple):
     patient: Ints
 
 
-def learn_correction(held: HeldOut, end: float) -> Correction | None:
-    """For a model that predicts up to the time `end`. None if no fold could be judged."""
+def learn_correction(held: HeldOut, end: float, beyond: int = 20) -> Correction | None:
+    """For a model that predicts up to the time `end`, with so many patients `beyond` the knee.
+
+    None if no fold could be judged.
+    """
     outcome, landmarks, horizons = held.outcome, held.landmarks, held.horizons
     shape, cells = (len(landmarks), len(horizons)), list(_cells(held))
     if not any(cell.event.any() for cell in cells):
         return None
     rows = _Rows(*map(np.concatenate, zip(*cells, strict=True)))
     # Windows overlap. An event that stands in several cells is still only one.
-    repeats = rows.event.sum() / len(np.unique(rows.patient[rows.event > 0]))
+    events = len(np.unique(rows.patient[rows.event > 0]))
+    repeats = rows.event.sum() / events
     expected = rows.weight * -np.expm1(-np.exp(rows.log_hazard))
     weights = np.bincount(rows.cell, expected, math.prod(shape))
     sums = np.bincount(rows.cell, expected * rows.log_hazard, math.prod(shape))
     centre = np.where(weights > 0, sums / np.maximum(weights, 1e-300), sums.sum() / weights.sum())
-    beyond = min(_BEYOND / len(outcome), _MOST_BEYOND)
-    knees = (centre + np.quantile(rows.log_hazard - centre[rows.cell], 1 - beyond)).round(1)
+    share = beyond / max(len(outcome), _SMALL)
+    knees = (centre + np.quantile(rows.log_hazard - centre[rows.cell], 1 - share)).round(1)
     rows = rows._replace(log_hazard=bent(rows.log_hazard, knees[rows.cell]), weight=rows.weight / repeats)
     shift, tilt = _shrunk_lines(rows, centre, shape)
-    tilt = np.maximum(tilt, _LEAST_SLOPE - 1)
+    spread = max(expected @ (rows.log_hazard - centre[rows.cell]) ** 2 / repeats, 1e-12)
+    shift = _if_clear(shift, _TO_RAISE / events**0.5)
+    tilt = np.maximum(_if_clear(tilt, _TO_STEEPEN / spread**0.5), _LEAST_SLOPE - 1)
     return Correction(
         landmarks=landmarks,
         horizons=horizons,
@@ -77,6 +86,11 @@ def learn_correction(held: HeldOut, end: float) -> Correction | None:
         knees=knees.reshape(shape),
         end=end,
     )
+
+
+def _if_clear(change: Floats, doubt: float) -> Floats:
+    """A rise within `doubt` is dropped, and one far beyond it is kept nearly whole. A fall is kept."""
+    return np.where(change > 0, change * (1 - (doubt / np.maximum(change, doubt)) ** 2), change)
 
 
 def _cells(held: HeldOut) -> Iterator[_Rows]:

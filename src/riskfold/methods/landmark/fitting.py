@@ -8,6 +8,7 @@ import numpy as np
 from riskfold.core.cohort import Cohort
 from riskfold.core.errors import FitError
 from riskfold.core.privacy import SMALLEST_GROUP
+from riskfold.methods.landmark.baseline import steadied
 from riskfold.methods.landmark.markers import in_words, unusable_markers
 from riskfold.methods.landmark.stacking import Stack, damping_for, stacked
 from riskfold.methods.smooth.fitting import SmoothModel, fit_smooth
@@ -38,11 +39,16 @@ def fit_landmarks(train: Cohort) -> Supermodel:
         aimed=False,
         information=1 / stack.repeats,
         fewest=SMALLEST_GROUP * stack.most_of_a_patient,
+        # The landmark's effect makes up for what the markers cannot yet show, and keeps the mean risk right.
+        loose=[rows.x.shape[1] - 1],
     )
     hazards, response = smooth.block, smooth.block.response
-    if dropped and isinstance(response, Hazard) and response.competing is not None:
+    assert isinstance(response, Hazard)
+    outcome = train.outcome_as(Survival)
+    response = steadied(response, outcome, rows.outcome_as(Survival), hazards.totals(smooth.sums[0].columns)[0])
+    if dropped and response.competing is not None:
         response = response.model_copy(update={"competing": response.competing / (1 - dropped)})
-        hazards = hazards.model_copy(update={"response": response})
+    hazards = hazards.model_copy(update={"response": response})
     block = Landmark(predictors=len(train.schema.predictors), histories=histories, hazards=hazards)
     return Supermodel(block, stack, smooth)
 

@@ -20,6 +20,8 @@ from riskfold.modelfile.additive import Additive
 #: The updates of the variances in each round. More rounds change nothing that matters.
 _FIRST, _MORE, _LAST = (0, 2, 2, 2), (2,), (2,)
 _FADING_ROUNDS = 3
+#: Of a prior variance.
+_LOOSE = 36.0
 #: A model with more coefficients keeps no covariance, which would make its file too large.
 MOST_WITH_INTERVALS = 600
 
@@ -45,17 +47,20 @@ def fit_smooth(
     aimed: bool = True,
     information: float = 1.0,
     fewest: int = SMALLEST_GROUP,
+    loose: Sequence[int] = (),
 ) -> SmoothModel:
     """`monotone` holds 1 or -1 for each predictor whose effect on the first sum may only rise or fall.
 
     Unless it is `aimed`, events after the horizon have full weight, and effects never fade.
     Where a patient has several rows,
     `information` scales the log likelihood, and `fewest` is the number of rows that five patients may have.
+    The predictors in `loose` are hardly shrunk.
     """
     loss = SmoothLoss(learnable(train.outcome), aimed, information)
     if monotone:
         check_direction(loss.family)
     smooth = learn_shapes(train, loss.residual[0], blanks, fewest)
+    smooth.room[np.flatnonzero(np.isin(smooth.owners, loose))] *= _LOOSE
     sums = [SmoothSum(smooth, loss.family.effect_size, None if k else monotone) for k in range(len(loss.eta))]
 
     def go_through(rounds: tuple[int, ...]) -> None:
