@@ -170,7 +170,8 @@ function measurements({ tree }, patient, derived) {
 
 // `patient` has `inputs`, a Map by name; for a time to event, a `landmark` and a `horizon`; and for a model
 // that follows markers, `visits`, each with its `time` and its own `inputs`. `supposed`, a Map by index,
-// replaces some of the sources. This asks nothing about who gets an answer: `assess` does.
+// replaces some of the sources. With `sketch`, the risk need only be exact enough to draw, as its curve is.
+// This asks nothing about who gets an answer: `assess` does.
 export function predict(model, patient) {
   const { block, variables } = model;
   const derived = new Map(variables.derived.map(({ name, tree }) => [name, tree]));
@@ -204,8 +205,11 @@ export function predict(model, patient) {
   if (answer.chances) return { ...withLevel(adjusted(answer), patient.level), ...shown };
   if (!answer.risks) return { ...adjusted(answer), ...shown };
   const steps = patient.curve ? sequence(13, (step) => (patient.curve * step) / 12) : [];
-  const risks = model.correction ? corrected(model.correction, answer.risks, patient.landmark) : answer.risks;
-  const [risk, ...curve] = risks([patient.horizon, ...steps]).map(adjusted);
+  const at = (horizons, plain) =>
+    (model.correction ? corrected(model.correction, plain, patient.landmark) : plain)(horizons).map(adjusted);
+  const { risks, sketched = risks } = answer;
+  const [risk] = at([patient.horizon], patient.sketch ? sketched : risks);
+  const curve = steps.length ? at(steps, sketched) : [];
   return {
     ...answer,
     ...risk,

@@ -79,15 +79,21 @@ function nodesOver(block, begin, length) {
 // For one draw, and each cause in turn: a node's weighted hazard is exp(logRate + loading . c).
 function hazardTerms(block, draw, z, nodes) {
   const terms = [];
-  block.associations[draw].forEach((byMarker, cause) => {
+  for (let cause = 0; cause < block.hazard[draw].length; cause++) {
+    const byMarker = block.associations[draw][cause];
     const offset = dot(z, block.slopes[draw][cause]);
     for (const { logWeight, baseline, links } of nodes) {
-      const loading = zeros(block.means[draw].length);
-      for (let k = 0; k < byMarker.length; k++)
-        for (let l = 0; l < links.length; l++) add(loading, byMarker[k][l], links[l], k * links[l].length);
+      const loading = [];
+      for (let k = 0; k < byMarker.length; k++) {
+        for (let a = 0; a < links[0].length; a++) {
+          let entry = 0;
+          for (let l = 0; l < links.length; l++) entry += byMarker[k][l] * links[l][a];
+          loading.push(entry);
+        }
+      }
       terms.push({ logRate: logWeight + offset + dot(baseline, block.hazard[draw][cause]), loading });
     }
-  });
+  }
   return terms;
 }
 
@@ -124,11 +130,13 @@ function posterior(block, draw, z, readings, past) {
 }
 
 // As `risk_rule`: the grid across the first axis, and each reflection's weight on each node.
-function riskRule(markers, causes, effects) {
+// A picture needs only the first two axes, and so a third of the work.
+function riskRule(markers, causes, effects, forPicture) {
   const on = (part) => sequence(2 * causes * NODES, (j) => Number(Math.floor(j / NODES) === part));
   const event = on(causes);
   const late = event.map((own, j) => own * ((2 * (j % NODES)) / (NODES - 1) - 1));
   let [directions, axes] = [causes > 1 ? [event, on(3), late] : [event, late, on(0)], Math.min(effects, 3)];
+  if (forPicture) [directions, axes] = [directions.slice(0, 2), 2];
   if (markers === 1 && causes === 1) [directions, axes] = [[event], effects];
   let across = [{ point: [0], weight: 1 }];
   for (let axis = 1; axis < axes; axis++) {
@@ -152,17 +160,20 @@ function turn(v, rates, directions) {
   });
 }
 
-// The first cause's share of the events, from the two causes' hazards at the window's nodes.
-function firstShare(hazards, window) {
-  let alive = 1,
-    first = 0,
+// Room for the nodes of the past and the window, for two causes. Making it anew would cost more than using it.
+const [ratios, beyond, hazards] = sequence(3, () => new Float64Array(4 * NODES));
+
+// The first cause's share of the events, from the two causes' hazards at the window's nodes. Both sums are
+// multiplied through by the steps' divisors, until these grow so large that nobody is left.
+function firstShare(window) {
+  let first = 0,
     either = 1e-300;
-  for (let j = window; j < window + NODES; j++) {
+  for (let j = window; j < window + NODES && either < 1e50; j++) {
     const both = hazards[j] + hazards[j + NODES];
-    const h = Math.min(both, 1e100);
-    alive /= 1 + h * (1 + h / 2);
-    first += alive * (1 + h / 2) * hazards[j];
-    either += alive * (1 + h / 2) * both;
+    const factor = 1 + Math.min(both, 1e100) / 2;
+    const divisor = 1 + Math.min(both, 1e100) * factor;
+    first = first * divisor + factor * hazards[j];
+    either = either * divisor + factor * both;
   }
   return first / either;
 }
@@ -170,9 +181,9 @@ function firstShare(hazards, window) {
 // Steps 5 and 6: the risks of the event and of the competing event.
 function integrate(v, rates, across) {
   const past = v.length / 2;
-  const [ratios, beyond, hazards] = sequence(3, () => zeros(v.length));
   for (let j = 0; j < v.length; j++) {
     ratios[j] = Math.exp(SPACING * v[j][0]);
+    beyond[j] = 0;
     for (let a = across[0].point.length; a < v[j].length; a++) beyond[j] += (v[j][a] * v[j][a]) / 2;
   }
   let ended = 0,
@@ -191,7 +202,7 @@ function integrate(v, rates, across) {
       quadratic += (rates[j] * v[j][0] * v[j][0]) / 2;
     }
     for (let k = 0; k < ALONG; k++) {
-      const share = past > NODES ? firstShare(hazards, past) : 1;
+      const share = past > NODES ? firstShare(past) : 1;
       let before = 0,
         within = 0;
       for (let j = 0; j < past; j++) {
@@ -242,9 +253,8 @@ export function dynamic(block, z, measured, landmark) {
   );
   const [causes, effects, before] = [block.hazard[0].length, block.means[0].length, nodesOver(block, block.start, Math.max(landmark - block.start, 0))];
   const draws = block.noise.map((_, draw) => posterior(block, draw, z, readings, hazardTerms(block, draw, z, before)));
-  const rule = riskRule(measured.length, causes, effects);
 
-  function risk(horizon) {
+  function risk(horizon, rule) {
     if (!(landmark >= block.start && landmark + horizon <= block.end * (1 + 1e-9))) return { value: NaN };
     const ahead = nodesOver(block, landmark, horizon);
     const risks = draws.map((state, draw) => risksOfDraw(state, hazardTerms(block, draw, z, ahead), rule));
@@ -252,13 +262,18 @@ export function dynamic(block, z, measured, landmark) {
     return causes > 1 ? { ...answer, competing: meanOf(risks.map(([, other]) => other)) } : answer;
   }
 
+  const risksBy = (forPicture) => (horizons) => {
+    const rule = riskRule(measured.length, causes, effects, forPicture);
+    return horizons.map((horizon) => risk(horizon, rule));
+  };
   const expected = draws.reduce((sum, { mode }) => add(sum, 1 / draws.length, mode), zeros(effects));
   const courseOf = (times, marker) => {
     const own = expected.slice((marker * effects) / measured.length);
     return times.map((time) => block.centres[marker] + block.scales[marker] * dot(basisAt(time), own));
   };
   return {
-    risks: (horizons) => horizons.map(risk),
+    risks: risksBy(false),
+    sketched: risksBy(true),
     course: (times) => measured.map((_, marker) => courseOf(times, marker)),
   };
 }

@@ -41,10 +41,13 @@ function courseCharts(subject) {
 
 export function historyParts(subject) {
   const { model, patient, answer } = subject;
-  const past = [...new Set(answer.measured.flat().map((visit) => Math.max(visit.time, model.follow_up[0])))]
+  const times = [...new Set(answer.measured.flat().map((visit) => Math.max(visit.time, model.follow_up[0])))]
     .sort((a, b) => a - b)
-    .slice(-MOST_PAST_VISITS)
-    .map((time) => ({ time, value: predict(model, { ...patient, landmark: time, curve: 0 }).value }));
+    .slice(-MOST_PAST_VISITS);
+  const riskAt = (landmark, sketch) =>
+    landmark === patient.landmark ? answer.value : predict(model, { ...patient, landmark, sketch, curve: 0 }).value;
+  // The last two are also given in words.
+  const past = times.map((time, k) => ({ time, value: riskAt(time, k < times.length - 2) }));
   return [
     courseCharts(subject),
     past.length > 1 && [
