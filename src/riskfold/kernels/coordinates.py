@@ -16,7 +16,7 @@ from riskfold.kernels.memory import padded
 #: leads so far, and PULL the quadratic's gradient there. The last two are room to work in.
 FACTOR, BETA, GRADIENT, AIM, PULL, _ONE, _OTHER = range(ROWS := 7)
 #: Cycles end once their greatest move has fallen to this share of the first one's.
-_SETTLED, _SETTLED_BY_ROWS = 0.01, 0.05
+_SETTLED, _SETTLED_BY_ROWS = 0.04, 0.05
 _MAX_CYCLES_BY_ROWS, _MAX_LEAPS, _MAX_HALVINGS = 100, 10, 40
 #: The rows of `patients`, after RESIDUAL and CURVATURE: everyone's linear predictor at BETA and at AIM.
 ETA, _TRIAL = 2, 3
@@ -50,7 +50,7 @@ def descend(
         if not len(hessian):
             _cycle_by_rows(zt, members, local, patients, l1, l2, enough / 100)
         for leaps in range(_MAX_LEAPS if len(hessian) else 0):
-            if _cycle(hessian, local, l1, l2, enough / 100) and (leaps > 0 or not stuck):
+            if _cycle(hessian, local, l1, l2, enough if leaps else enough / 100) and (leaps + steps > 0 or not stuck):
                 break
             _leap(hessian, local, l1, l2)
         limit = value + 1e-12 * (len(order) + value)
