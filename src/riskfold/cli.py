@@ -222,7 +222,7 @@ def predict(
 ) -> None:
     """Predict for new patients."""
     from riskfold.predicting import PREDICTIONS_HEADER, load_model
-    from riskfold.writing.csv_text import csv_bytes
+    from riskfold.writing.csv_text import csv_parts
     from riskfold.writing.single_file import write_file
 
     if out.suffix.lower() in (".xlsx", ".xls", ".ods", ".sav", ".dta", ".parquet"):
@@ -234,7 +234,7 @@ def predict(
     with warnings.catch_warnings(record=True) as problems:
         warnings.simplefilter("always", DataWarning)
         table = fitted.answers(patients, visits, medications, landmark, horizon, above, layout)
-    write_file(out, csv_bytes(table), replaces=PREDICTIONS_HEADER, mode=0o600)
+    write_file(out, csv_parts(table), replaces=PREDICTIONS_HEADER, mode=0o600)
     print(f"Wrote {counted(len(next(iter(table.values()))), 'prediction')} to {out}.")
     for problem in problems:
         print(f"! {problem.message}")

@@ -23,6 +23,7 @@ from riskfold.modelfile.file import ModelFile
 from riskfold.modelfile.points import Points
 from riskfold.modelfile.remarks import remarks
 from riskfold.outcomes import KINDS
+from riskfold.reading.table import as_texts
 
 Table = str | PathLike[str] | pd.DataFrame
 Columns = dict[str, Any]
@@ -88,7 +89,9 @@ class FittedModel:
         names values a little beyond those that the model has seen, and `missing` the predictors that are
         unknown. `if_known_low` and `if_known_high` say how far the answer could move if those were known.
         """
-        return pd.DataFrame(self.answers(patients, visits, medications, landmark, horizon, above, layout))
+        columns = self.answers(patients, visits, medications, landmark, horizon, above, layout)
+        heading, ids = next(iter(columns.items()))
+        return pd.DataFrame(columns | {heading: as_texts(ids)})
 
     def answers(
         self,
@@ -100,7 +103,7 @@ class FittedModel:
         above: float | None,
         layout: dict[str, Any],
     ) -> Columns:
-        """The columns of `predict` as plain arrays, which are quicker to write to a file."""
+        """The columns of `predict` as plain arrays, which are quicker to write. Ids may be numbers."""
         file = self.file
         if patients is None and visits is None:
             raise RiskfoldError("There is nobody to predict for. Give `patients`, `visits` or both.")
@@ -124,7 +127,10 @@ class FittedModel:
         self._warn_of_onsets(records, batches)
         columns = _stacked([self._columns(cohort.take(rows), windows, above) for rows, windows in batches])
         patient = np.concatenate([rows.repeat(1 if at is None else len(at)) for rows, at in batches])
-        columns = {"id" if name in columns else name: records.ids[patient], **columns}
+        columns = {
+            "id" if name in columns else name: records.values.store.ids[records.rows[patient]],
+            **columns,
+        }
         if cohort.visits is not None:
             order = np.argsort(patient, kind="stable")
             columns = {heading: values[order] for heading, values in columns.items()}
@@ -162,10 +168,13 @@ class FittedModel:
             np.maximum.at(landmarks, cohort.visits.patient, cohort.visits.time)
         if target.horizons:
             self._check_window(landmark, horizon)
-        order = np.argsort(landmarks, kind="stable")
+        groups = [np.arange(len(cohort))]
+        if cohort.visits is not None:
+            order = np.argsort(landmarks, kind="stable")
+            groups = np.split(order, np.flatnonzero(np.diff(landmarks[order])) + 1)
         return [
             (rows, np.array([(landmarks[rows[0]], u) for u in horizons]) if horizons else None)
-            for group in np.split(order, np.flatnonzero(np.diff(landmarks[order])) + 1)
+            for group in groups
             for rows in np.split(group, range(_BATCH, len(group), _BATCH))
         ]
 
@@ -223,10 +232,16 @@ def _stacked(batches: list[Columns]) -> Columns:
     headings = [heading for heading in found if heading not in _BLANKS]
     headings += [heading for heading in _BLANKS if heading in found]
 
-    def part(batch: Columns, heading: str) -> Any:
-        return batch[heading] if heading in batch else _BLANKS[heading].repeat(len(batch[headings[0]]))
+    lengths = [len(batch[headings[0]]) for batch in batches]
 
-    return {heading: np.concatenate([part(batch, heading) for batch in batches]) for heading in headings}
+    def stacked(heading: str) -> Any:
+        # The batches give up each column, whose memory then serves the next.
+        parts = zip(batches, lengths, strict=True)
+        return np.concatenate(
+            [b.pop(heading) if heading in b else _BLANKS[heading].repeat(n) for b, n in parts]
+        )
+
+    return {heading: stacked(heading) for heading in headings}
 
 
 def _tables(given: Any) -> tuple[Any, ...]:

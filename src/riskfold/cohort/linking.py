@@ -66,7 +66,7 @@ class Linked:
 
 
 def link(tables: list[Table], log: Log) -> tuple[np.ndarray, list[Linked]]:
-    """The ids in a fixed order, and each table's rows by patient.
+    """The ids in a fixed order, as whole numbers or else as texts, and each table's rows by patient.
 
     `007` in one table is `7` or `7.0` in another, and letter case is ignored, unless that would merge two
     ids of one table.
@@ -77,7 +77,7 @@ def link(tables: list[Table], log: Log) -> tuple[np.ndarray, list[Linked]]:
     if all(ids.dtype.kind == "i" and ids.min() >= 0 for ids in written if len(ids)):
         numbers = np.concatenate([ids.astype(np.int64) for ids in written])
         first, index = _ranks(numbers[None])
-        names = np.array(list(map(str, numbers[first].tolist())), dtype=object)
+        names = numbers[first]
     else:
         texts = np.concatenate([as_texts(column.categories) for column in columns])
         if max(map(len, texts)) > MAX_ID_LENGTH:

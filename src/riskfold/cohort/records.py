@@ -29,7 +29,7 @@ from riskfold.expressions.syntax import Expression, Name, names, parse_accepted,
 from riskfold.outcomes import Outcome, Survival
 from riskfold.reading.cells import as_categories
 from riskfold.reading.sheet import fold
-from riskfold.reading.table import ID
+from riskfold.reading.table import ID, as_texts
 from riskfold.scales.catalogue import definitions
 
 UNKNOWN_CLUSTER = "(unknown)"
@@ -54,7 +54,7 @@ class Records:
 
     @property
     def ids(self) -> np.ndarray:
-        return self.values.store.ids[self.rows]
+        return as_texts(self.values.store.ids[self.rows])
 
     @property
     def recipe(self) -> Recipe:

@@ -23,6 +23,7 @@ class Store:
 
     recipe: Recipe
     scales: list[Scale]
+    #: Whole numbers where all are such, and otherwise texts.
     ids: np.ndarray
     patients: Linked
     visits: Linked

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from riskfold.core.types import Floats
+from riskfold.core.types import Bools, Floats, Ints
 
 #: So many numbers stay in the processor's cache.
 _CELLS = 32_768
@@ -21,6 +21,12 @@ def for_each(answer: Callable[[Floats], np.ndarray], columns: Sequence[Floats]) 
     """An answer for each of equally long columns, from a function of a (columns, rows) matrix."""
     parts = (columns[block] for block in blocks(len(columns), len(columns[0]) if columns else 0))
     return [one for part in parts for one in answer(np.array(part) if part[1:] else part[0][None]).tolist()]
+
+
+def marked_rows(marks: Bools) -> Ints:
+    """The rows with any mark. Where rows are short and marks are few, this is far quicker than `any`."""
+    rows = np.flatnonzero(marks) // marks.shape[1] if marks.size else np.zeros(0, np.int64)
+    return rows[np.diff(rows, prepend=-1) > 0]
 
 
 def extremes(columns: Floats) -> Floats:

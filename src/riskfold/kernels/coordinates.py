@@ -50,7 +50,9 @@ def descend(
         if not len(hessian):
             _cycle_by_rows(zt, members, local, patients, l1, l2, enough / 100)
         for leaps in range(_MAX_LEAPS if len(hessian) else 0):
-            if _cycle(hessian, local, l1, l2, enough if leaps else enough / 100) and (leaps + steps > 0 or not stuck):
+            if _cycle(hessian, local, l1, l2, enough if leaps else enough / 100) and (
+                leaps + steps > 0 or not stuck
+            ):
                 break
             _leap(hessian, local, l1, l2)
         limit = value + 1e-12 * (len(order) + value)

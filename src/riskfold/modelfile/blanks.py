@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from riskfold.core.blocks import marked_rows
 from riskfold.core.cohort import Cohort
 from riskfold.core.schema import Predictor
 from riskfold.core.types import Bools, Floats
@@ -45,26 +46,37 @@ def if_known(model: Model, cohort: Cohort, windows: Floats | None, answer: Float
     """
     low, high = np.full(answer.shape, np.nan), np.full(answer.shape, np.nan)
     tried = {j: values for j in blank_sources(model) if len(values := likely_values(model.schema.sources[j]))}
-    block, columns, sources = model.block, list(tried), cohort.sources
-    gaps = _gaps(block, cohort)[:, columns]
-    rows = np.flatnonzero(gaps.any(axis=1) & ~np.isnan(answer.reshape(len(answer), -1)).all(axis=1))
+    block, columns = model.block, list(tried)
+    gaps = _gaps(block, cohort).take(columns, axis=1)
+    rows = marked_rows(gaps)
+    rows = rows[~np.isnan(answer.reshape(len(answer), -1)[rows]).all(axis=1)]
     if not len(rows):
         return low, high
-    cohort, gaps, sources = cohort.take(rows), gaps[rows], sources[rows]
+    cohort, gaps, shape = cohort.take(rows), gaps[rows], answer.shape[1:]
     if isinstance(block, Additive):
         model = replace(model, block=block.without_intervals())
     if isinstance(block, Additive) and block.adds_up:
         # The effects add up, so what lowers one patient's answer most does so for every patient.
         first = cohort.take(np.zeros(1, np.int64))
-        lowering, raising, _ = _search(model, first, windows, tried, np.atleast_2d(gaps.any(axis=0)))
-        answers = [answer[rows]]
+        lowering, raising, _ = _search(model, first, windows, tried, np.atleast_2d(gaps.any(axis=0)), shape)
+        answers, several = [answer[rows]], np.arange(len(rows))
     else:
-        lowering, raising, extremes = _search(model, cohort, windows, tried, gaps)
-        answers = [answer[rows], *extremes]
-    for setting in (lowering, raising):
-        sources[:, columns] = np.where(gaps, setting, sources[:, columns])
-        answers.append(model.unchecked(cohort.with_sources(sources), windows).value)
-    low[rows], high[rows] = (pick.reduce(answers) + 0 * answer[rows] for pick in (np.fmin, np.fmax))
+        lowering, raising, extremes = _search(model, cohort, windows, tried, gaps, shape)
+        # A patient with a single blank has been tried at all its values.
+        answers, several = [answer[rows], *extremes], np.flatnonzero(gaps.sum(axis=1) > 1)
+        lowering, raising, cohort, gaps = (
+            lowering[several],
+            raising[several],
+            cohort.take(several),
+            gaps[several],
+        )
+    lowest, highest, sources = np.fmin.reduce(answers), np.fmax.reduce(answers), cohort.sources.copy()
+    blank = np.nonzero(gaps)
+    for setting in (lowering, raising) if len(several) else ():
+        sources[blank[0], np.take(columns, blank[1])] = np.broadcast_to(setting, gaps.shape)[blank]
+        found = model.unchecked(cohort.with_sources(sources), windows).value
+        lowest[several], highest[several] = np.fmin(lowest[several], found), np.fmax(highest[several], found)
+    low[rows], high[rows] = lowest + 0 * answer[rows], highest + 0 * answer[rows]
     return low, high
 
 
@@ -75,16 +87,23 @@ def _gaps(block: Block, cohort: Cohort) -> Bools:
 
 
 def _search(
-    model: Model, cohort: Cohort, windows: Floats | None, tried: dict[int, Floats], gaps: Bools
+    model: Model,
+    cohort: Cohort,
+    windows: Floats | None,
+    tried: dict[int, Floats],
+    gaps: Bools,
+    shape: tuple[int, ...],
 ) -> tuple[Floats, Floats, list[Floats]]:
-    """The (patients, blanks) values that lower and raise the answer most, and the extreme answers met."""
+    """The (patients, blanks) values that lower and raise the answer most, and the extreme answers met.
+
+    `shape` is that of one patient's answer.
+    """
     columns, sources = list(tried), cohort.sources.copy()
     sources[:, columns] = np.where(
         gaps, [values[len(values) // 2] for values in tried.values()], sources[:, columns]
     )
     lowering, raising = sources[:, columns], sources[:, columns]
-    lowest = model.unchecked(cohort.with_sources(sources), windows).value.copy()
-    highest = lowest.copy()
+    lowest, highest = np.full((2, len(cohort), *shape), np.nan)
     for k, (j, values) in enumerate(tried.items()):
         if not len(rows := np.flatnonzero(gaps[:, k])):
             continue

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
+from riskfold.core.blocks import marked_rows
 from riskfold.core.cohort import Cohort, Doubt
 from riskfold.core.privacy import SMALLEST_GROUP
 from riskfold.core.rounding import up_to
@@ -54,7 +55,10 @@ class Coverage(NamedTuple):
         refused = self.too_little
         if self.markers is not None:
             refused = refused | (self.markers >= Doubt.FAR).any(axis=0)
-        return refused if self.doubts is None else (refused.T | (self.doubts >= Doubt.FAR).any(axis=1)).T
+        if self.doubts is not None:
+            refused = refused.copy()
+            refused[marked_rows(self.doubts >= Doubt.FAR)] = True
+        return refused
 
 
 def unknown_limit(block: Accountable, train: Cohort) -> float:
@@ -71,9 +75,10 @@ def coverage(block: Accountable, cohort: Cohort, windows: Floats | None, most_un
     doubts = None
     if cohort.doubts is not None:
         # A value that the model does not act on still matters to a patient for whom it helps to fill a blank.
-        helped = np.isnan(cohort.x[:, sorted(block.used())]).any(axis=1, keepdims=True)
-        helping = helped & (cohort.doubts == Doubt.FAR) & has_stand_ins(block)
-        doubts = cohort.doubts * (acted_on(cohort.schema, block) | helping)
+        doubts = cohort.doubts * acted_on(cohort.schema, block)
+        if has_stand_ins(block) and len(rows := marked_rows(cohort.doubts == Doubt.FAR)):
+            helped = np.isnan(cohort.x[rows][:, sorted(block.used())]).any(axis=1, keepdims=True)
+            doubts[rows] = np.where(helped & (cohort.doubts[rows] == Doubt.FAR), Doubt.FAR, doubts[rows])
     markers = [_marker_doubts(index, cohort, windows) for index in followed(block)]
     too_little = block.unknown_share(cohort, windows) > most_unknown
     return Coverage(doubts, too_little, np.array(markers) if markers else None)

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from riskfold.core.blocks import marked_rows
 from riskfold.core.cohort import Cohort, Doubt
 from riskfold.core.schema import Variable
 from riskfold.core.types import Bools, Floats
@@ -26,7 +28,7 @@ def remarks(
     """
     block, schema = file.block, file.variables
     used = sorted(block.used())
-    gaps, named = np.isnan(cohort.x[:, used]), [schema.predictors[j].name for j in used]
+    gaps, named = np.isnan(cohort.x).take(used, axis=1), [schema.predictors[j].name for j in used]
     checked: tuple[Variable, ...] = () if coverage.doubts is None else schema.checked
     doubts = np.zeros((len(cohort), 0), np.int64) if coverage.doubts is None else coverage.doubts
     for place, index in enumerate(followed(block)):
@@ -41,11 +43,11 @@ def remarks(
         if chosen.any()
     }
     if unanswered.any():
-        rows = np.flatnonzero(unanswered.any(axis=1))
+        rows = marked_rows(unanswered)
         too_little = coverage.too_little.reshape(len(cohort), -1)[rows, 0]
-        reasons = np.full(len(cohort), "", dtype=object)
-        reasons[rows] = _reasons(doubts[rows], checked, too_little)
-        columns["reason"] = np.where(unanswered, reasons[:, None], "").ravel()
+        reasons = np.array([""], dtype=object).repeat(unanswered.size).reshape(unanswered.shape)
+        reasons[rows] = np.where(unanswered[rows], _reasons(doubts[rows], checked, too_little)[:, None], "")
+        columns["reason"] = reasons.ravel()
     return columns
 
 
@@ -64,11 +66,12 @@ def _far(variable: Variable) -> str:
 
 def _joined(chosen: Bools, texts: Sequence[str], separator: str) -> Texts:
     """For each row, the texts of its `chosen` columns. Each different row is worded once."""
-    joined, rows = np.full(len(chosen), "", dtype=object), np.flatnonzero(chosen.any(axis=1))
+    joined, rows = np.array([""], dtype=object).repeat(len(chosen)), marked_rows(chosen)
     if len(rows):
-        packed, words = np.ascontiguousarray(np.packbits(chosen[rows], axis=1)), np.array(texts, dtype=object)
-        _, first, pattern = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), True, True)
-        joined[rows] = np.array([separator.join(words[chosen[row]]) for row in rows[first]], dtype=object)[
-            pattern
-        ]
+        pattern = np.zeros(len(rows), dtype=np.int64)
+        for column in np.packbits(chosen[rows], axis=1).T:
+            pattern, distinct = pd.factorize(256 * pattern + column)
+        example, words = np.empty(len(distinct), dtype=np.int64), np.array(texts, dtype=object)
+        example[pattern] = rows
+        joined[rows] = np.array([separator.join(words[chosen[row]]) for row in example], dtype=object)[pattern]
     return joined

@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
+from riskfold.core.blocks import blocks
 from riskfold.core.types import Floats, Frozen, Ints, StoredArray
 from riskfold.modelfile.design import Design
 
@@ -87,18 +88,20 @@ class Shapes(Frozen):
 
     def matrix(self, design: Design, z: Floats, sources: Floats) -> Floats:
         """All the columns, for patients with these `sources` and the design's matrix `z`."""
-        plain, numbers, gaps = z.shape[1], list(self.numbers), design.gaps(sources).T
+        plain, gaps = z.shape[1], design.gaps(sources).T
         columns = np.empty((plain + self.added, len(z)))
         columns[:plain] = z.T
-        first = plain + len(self.curved)
-        if numbers:
+        first, curved = plain + len(self.curved), np.array(self.curved, dtype=np.int64)
+        for block in blocks(len(self.numbers), len(z)):
+            numbers = list(self.numbers[block])
             values = columns[numbers] * design.scale[numbers, None] + design.centre[numbers, None]
-            piece, places = _locate(self.knots, values)
+            piece, places = _locate(self.knots[block], values)
             # The piece after the last knot is that of a blank.
-            np.copyto(piece, self.knots.shape[1], where=gaps[np.array(design.source)[numbers]])
-            columns[numbers] = _read(self.lines, piece, places)
-            if curved := list(self.curved):
-                columns[plain:first] = _read(self.curves, piece[curved], places[curved])
+            np.copyto(piece, self.knots.shape[1], where=gaps[[design.source[c] for c in numbers]])
+            columns[numbers] = _read(self.lines[block], piece, places)
+            if len(curves := np.flatnonzero((curved >= block.start) & (curved < block.stop))):
+                own = curved[curves] - block.start
+                columns[plain + curves] = _read(self.curves[curves], piece[own], places[own])
         columns[first : first + len(self.blanks)] = gaps[list(self.blanks)]
         for c, pair in enumerate(self.pairs, first + len(self.blanks)):
             columns[c] = pair.of(columns.T)

@@ -128,7 +128,16 @@ def as_categories(values: Column, flag: bool = False) -> pd.Categorical:
 
 
 def _distinct(cells: pd.Series) -> tuple[Ints, list[str]]:
-    codes, distinct = pd.factorize(cells)
+    if cells.dtype == object:
+        # A file's reader gives one object for all copies of a text, and addresses are quicker to tell apart.
+        objects = cells.to_numpy()
+        same, addresses = pd.factorize(np.frombuffer(objects.tobytes(), np.intp))
+        rows = np.empty(len(addresses), dtype=np.int64)
+        rows[same] = np.arange(len(same))
+        codes, distinct = pd.factorize(pd.Series(objects[rows], dtype=object))
+        codes = codes[same]
+    else:
+        codes, distinct = pd.factorize(cells)
     plain = distinct.inferred_type in ("string", "integer")
     return codes, list(map(str.strip, map(str if plain else label, distinct.tolist())))
 

@@ -20,9 +20,9 @@ def present(values: Column) -> Bools:
     return values.codes >= 0 if isinstance(values, pd.Categorical) else ~np.isnan(values)
 
 
-def as_texts(categories: pd.Index) -> np.ndarray:
-    """Ids that are plain whole numbers are kept as such, for speed, until they meet others."""
-    return (categories.astype(str) if categories.dtype.kind == "i" else categories).to_numpy(object)
+def as_texts(ids: pd.Index | np.ndarray) -> np.ndarray:
+    """Ids that are plain whole numbers are kept as such, for speed, until they meet others or are shown."""
+    return np.array(list(map(str, ids.tolist())) if ids.dtype.kind == "i" else ids, dtype=object)
 
 
 def picked(values: Column, rows: Ints) -> Column:

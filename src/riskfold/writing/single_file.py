@@ -2,17 +2,21 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from riskfold.core.errors import RiskfoldError
 
 
-def write_file(path: Path, content: bytes, replaces: bytes | None = None, mode: int = 0o666) -> None:
+def write_file(
+    path: Path, content: bytes | Iterable[bytes], replaces: bytes | None = None, mode: int = 0o666
+) -> None:
     """Write all of `content` or none. An earlier file is replaced only if its start matches `replaces`."""
+    parts = [content] if isinstance(content, bytes) else content
     partial = path.parent / f".{path.name}.{os.getpid()}"
     try:
         if path.exists() and not path.is_file():
-            path.write_bytes(content)  # A pipe or a device.
+            _write(path, parts)  # A pipe or a device.
             return
         if path.exists() and path.stat().st_size:
             with path.open("rb") as earlier:
@@ -20,10 +24,15 @@ def write_file(path: Path, content: bytes, replaces: bytes | None = None, mode: 
                     raise RiskfoldError(f"{path} exists, and will not be overwritten. Choose another --out.")
         path.parent.mkdir(parents=True, exist_ok=True)
         partial.touch(mode=mode)
-        partial.write_bytes(content)
+        _write(partial, parts)
         partial.replace(path)
     except OSError as error:
         raise RiskfoldError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from None
     finally:
         if os.path.lexists(partial):
             partial.unlink()
+
+
+def _write(path: Path, parts: Iterable[bytes]) -> None:
+    with path.open("wb") as file:
+        file.writelines(parts)
