@@ -233,14 +233,15 @@ def predict(
     layout = {key: value for key, value in (given | {"sheets": sheets}).items() if value}
     with warnings.catch_warnings(record=True) as problems:
         warnings.simplefilter("always", DataWarning)
-        table = fitted.answers(patients, visits, medications, landmark, horizon, above, layout)
-    write_file(out, csv_parts(table), replaces=PREDICTIONS_HEADER, mode=0o600)
-    print(f"Wrote {counted(len(next(iter(table.values()))), 'prediction')} to {out}.")
+        parts = fitted.answers(patients, visits, medications, landmark, horizon, above, layout)
+    write_file(out, csv_parts(parts), replaces=PREDICTIONS_HEADER, mode=0o600)
+    print(f"Wrote {counted(sum(len(next(iter(part.values()))) for part in parts), 'prediction')} to {out}.")
     for problem in problems:
         print(f"! {problem.message}")
     for column, remark in (("missing", "Predictors are missing"), ("reason", "There is no answer")):
-        if column in table:
-            print(f"! {remark} for {(table[column] != '').sum():,} of them: see the column `{column}`.")
+        if column in parts[0]:
+            count = sum((part[column] != "").sum() for part in parts)
+            print(f"! {remark} for {count:,} of them: see the column `{column}`.")
     if fitted.file.context.simulated:
         print("This model was fitted to SIMULATED data. Do not use it for patients.")
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from os import PathLike
 from pathlib import Path
@@ -17,7 +17,7 @@ from riskfold.core.cohort import Cohort
 from riskfold.core.errors import DataWarning, RiskfoldError
 from riskfold.core.recipe import Sources
 from riskfold.core.text import counted
-from riskfold.core.types import Floats, as_tuple
+from riskfold.core.types import Floats, Ints, as_tuple
 from riskfold.modelfile.blanks import if_known
 from riskfold.modelfile.file import ModelFile
 from riskfold.modelfile.points import Points
@@ -89,9 +89,10 @@ class FittedModel:
         names values a little beyond those that the model has seen, and `missing` the predictors that are
         unknown. `if_known_low` and `if_known_high` say how far the answer could move if those were known.
         """
-        columns = self.answers(patients, visits, medications, landmark, horizon, above, layout)
+        columns = _joined(self.answers(patients, visits, medications, landmark, horizon, above, layout))
         heading, ids = next(iter(columns.items()))
-        return pd.DataFrame(columns | {heading: as_texts(ids)})
+        table = pd.DataFrame(columns | {heading: as_texts(ids)})
+        return table.astype({"points": "Int64"}) if isinstance(self.file.block, Points) else table
 
     def answers(
         self,
@@ -102,8 +103,8 @@ class FittedModel:
         horizon: float | None,
         above: float | None,
         layout: dict[str, Any],
-    ) -> Columns:
-        """The columns of `predict` as plain arrays, which are quicker to write. Ids may be numbers."""
+    ) -> list[Columns]:
+        """The table of `predict` in parts, as plain arrays, which are quicker to write. Ids may be numbers."""
         file = self.file
         if patients is None and visits is None:
             raise RiskfoldError("There is nobody to predict for. Give `patients`, `visits` or both.")
@@ -120,23 +121,25 @@ class FittedModel:
         optional |= set() if "id" in layout else {data.id}
         recipe = file.recipe.model_copy(update={"data": data})
         records = build_records(sources, recipe, schema=file.variables, optional=optional)
-        cohort, name = records.cohort(file.variables), records.recipe.data.id
+        cohort, columns = records.in_columns(file.variables)
         for problem in records.problems:
             warnings.warn(problem, DataWarning, stacklevel=3)
         batches = self._batches(cohort, landmark, horizon)
         self._warn_of_onsets(records, batches)
-        columns = _stacked([self._columns(cohort.take(rows), windows, above) for rows, windows in batches])
-        patient = np.concatenate([rows.repeat(1 if at is None else len(at)) for rows, at in batches])
-        columns = {
-            "id" if name in columns else name: records.values.store.ids[records.rows[patient]],
-            **columns,
-        }
+        parts = _alike([self._columns(_batch(cohort, columns, rows), at, above) for rows, at in batches])
+        patients_of = [rows.repeat(1 if at is None else len(at)) for rows, at in batches]
         if cohort.visits is not None:
-            order = np.argsort(patient, kind="stable")
-            columns = {heading: values[order] for heading, values in columns.items()}
-        if isinstance(file.block, Points):
+            order = np.argsort(patient := np.concatenate(patients_of), kind="stable")
+            parts = [{heading: values[order] for heading, values in _joined(parts).items()}]
+            patients_of = [patient[order]]
+        return [self._finished(records, *pair) for pair in zip(patients_of, parts, strict=True)]
+
+    def _finished(self, records: Records, patient: Ints, columns: Columns) -> Columns:
+        name, ids = records.recipe.data.id, records.values.store.ids[records.rows[patient]]
+        columns = {"id" if name in columns else name: ids, **columns}
+        if isinstance(self.file.block, Points):
             columns["points"] = pd.array(columns["points"], "Int64")
-        if file.context.simulated:
+        if self.file.context.simulated:
             columns["model_from_simulated_data"] = np.ones(len(patient), dtype=bool)
         return columns
 
@@ -226,22 +229,28 @@ class FittedModel:
         return f"<p><strong>{escape(repr(self)[1:-1])}</strong></p><table>{cells}</table>"
 
 
-def _stacked(batches: list[Columns]) -> Columns:
+def _batch(cohort: Cohort, columns: list[Floats], rows: Ints) -> Cohort:
+    """These patients, with `x` held column by column, unless kernels will follow their visits."""
+    x = np.empty((len(columns), len(rows)))
+    for own, column in zip(x, columns, strict=True):
+        own[:] = column.take(rows)
+    return replace(cohort.take(rows), x=x.T if cohort.visits is None else np.ascontiguousarray(x.T))
+
+
+def _alike(batches: list[Columns]) -> list[Columns]:
     """A batch has only the columns that its own patients need. In the others they are blank."""
     found = dict.fromkeys(heading for batch in batches for heading in batch)
     headings = [heading for heading in found if heading not in _BLANKS]
     headings += [heading for heading in _BLANKS if heading in found]
 
-    lengths = [len(batch[headings[0]]) for batch in batches]
+    def part(batch: Columns, heading: str) -> Any:
+        return batch[heading] if heading in batch else _BLANKS[heading].repeat(len(batch[headings[0]]))
 
-    def stacked(heading: str) -> Any:
-        # The batches give up each column, whose memory then serves the next.
-        parts = zip(batches, lengths, strict=True)
-        return np.concatenate(
-            [b.pop(heading) if heading in b else _BLANKS[heading].repeat(n) for b, n in parts]
-        )
+    return [{heading: part(batch, heading) for heading in headings} for batch in batches]
 
-    return {heading: stacked(heading) for heading in headings}
+
+def _joined(parts: list[Columns]) -> Columns:
+    return {heading: np.concatenate([part[heading] for part in parts]) for heading in parts[0]}
 
 
 def _tables(given: Any) -> tuple[Any, ...]:

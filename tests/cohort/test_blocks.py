@@ -5,7 +5,7 @@ import pandas as pd
 
 from riskfold.cohort.leaks import _is_copy, _screen
 from riskfold.cohort.suspects import may_hold_suspects, suspect_values
-from riskfold.core.blocks import extremes, for_each
+from riskfold.core.blocks import as_matrix, extremes, for_each, marked_rows
 from riskfold.reading.numbers import as_typed, plain_numbers
 
 
@@ -54,3 +54,10 @@ def test_each_column_gets_its_own_answer_across_blocks():
     for length in (3, 20_000, 40_000):
         made = [np.r_[np.nan, np.full(length, float(k)), -k] for k in range(1, 5)]
         assert for_each(extremes, made) == [[-k, k] for k in range(1, 5)]
+        np.testing.assert_array_equal(as_matrix(made, length + 2), np.column_stack(made))
+
+
+def test_marked_rows_in_either_order():
+    marks = np.random.default_rng(0).random((50, 4)) < 0.2
+    for held in (marks, np.asfortranarray(marks), marks[:, :0], marks[:0]):
+        assert marked_rows(held).tolist() == np.flatnonzero(held.any(axis=1)).tolist()

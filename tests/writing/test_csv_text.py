@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from riskfold.writing.csv_text import csv_bytes
+from riskfold.writing.csv_text import csv_bytes, csv_parts
 
 
 def test_the_text_is_what_pandas_writes():
@@ -18,11 +18,17 @@ def test_the_text_is_what_pandas_writes():
             "flag": rng.random(rows) < 0.5,
             "text": rng.choice(["a,b", 'say "no"', "two\nlines", "", " é ", "NaN", None], rows),
             "objects": pd.Series(rng.choice(["low", None], rows), dtype=object),
+            "number": np.arange(rows) * 10**11,
+            "tiny": rng.random(rows) * 1e-3,
+            "horizon": 6.0,
+            "if_known": np.where(rng.random(rows) < 0.9, np.nan, wide),
+            "missing": rng.choice(["", "age; sex", "a,b"], rows, p=[0.8, 0.1, 0.1]),
             "level": pd.Categorical(rng.choice(["I", "II", None], rows)),
         }
     )
     for part in (table, table[:1], table[:0]):
         assert csv_bytes(part) == part.to_csv(index=False, lineterminator="\n").encode()
+    assert b"".join(csv_parts([table[:7], table[7:]])) == csv_bytes(table)
 
 
 def test_no_text_can_run_as_a_formula():

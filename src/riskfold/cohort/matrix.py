@@ -8,7 +8,7 @@ from riskfold.cohort.laboratory import unit_mismatch
 from riskfold.cohort.ratings import out_of_range, outside
 from riskfold.cohort.terms import Term, UnknownNameError
 from riskfold.cohort.values import Values, as_numbers
-from riskfold.core.blocks import blocks, extremes, for_each
+from riskfold.core.blocks import extremes, for_each
 from riskfold.core.cohort import Doubt, level_codes
 from riskfold.core.errors import DataError
 from riskfold.core.schema import OTHER, Predictor, Schema, Variable
@@ -23,8 +23,6 @@ from riskfold.scales.units import conversion
 
 #: One of a cohort's laboratory results, or up to this share, may be impossible, and the unit still be right.
 _MOST_STRAYS = 0.02
-#: A matrix is filled a few rows at a time, as if it had no more columns than this.
-_WIDEST = 16
 
 
 class Matrix:
@@ -50,7 +48,7 @@ class Matrix:
         self._note_unusual(repeated=False)
         self._note_unusual(repeated=True)
 
-    def values_of(self, predictors: tuple[Predictor, ...]) -> Floats:
+    def columns_of(self, predictors: tuple[Predictor, ...]) -> list[Floats]:
         columns = []
         for predictor in predictors:
             expression = parse(predictor.expression)
@@ -59,18 +57,15 @@ class Matrix:
                 labels = as_categories(values)
                 values = np.r_[level_codes(tuple(labels.categories), predictor.levels), np.nan][labels.codes]
             columns.append(as_numbers(values, expression))
-        x = np.empty((len(self._rows), len(predictors)))
-        for block in blocks(len(x), min(len(columns), _WIDEST)) if columns else ():
-            x[block] = np.array([column[block] for column in columns]).T
-        return x
+        return columns
 
-    def doubts(self, x: Floats) -> NDArray[np.int8] | None:
+    def doubts(self, x: list[Floats]) -> NDArray[np.int8] | None:
         """What is amiss with each of the schema's `checked` values, given those of its predictors."""
         checked, notes = self._schema.checked, self._values.store.log.notes
-        first = len(checked) - x.shape[1]
-        doubts = np.zeros((len(x), len(checked)), dtype=np.int8, order="F")
+        first = len(checked) - len(x)
+        doubts = np.zeros((len(self._rows), len(checked)), dtype=np.int8, order="F")
         held = [(k, v) for k, v in enumerate(checked) if v.answered and v.observed and not v.repeated]
-        columns = [x[:, k - first] if k >= first else self._measured(variable.name) for k, variable in held]
+        columns = [x[k - first] if k >= first else self._measured(variable.name) for k, variable in held]
         for (k, variable), values, (low, high) in zip(held, columns, for_each(extremes, columns), strict=True):
             far = (variable.answered, variable.quartiles and variable.range)
             for limits, doubt in zip(
@@ -79,7 +74,7 @@ class Matrix:
                 if limits and (low < limits[0] or high > limits[1]):
                     doubts[outside(values, limits), k] = doubt
         for j, predictor in enumerate(self._schema.predictors):
-            if not predictor.levels and len(rows := self._undefined(parse(predictor.expression), x[:, j])):
+            if not predictor.levels and len(rows := self._undefined(parse(predictor.expression), x[j])):
                 doubts[rows, first + j] = Doubt.UNDEFINED
                 notes.append(
                     f"`{predictor.name}` cannot be computed for {counted(len(rows), 'patient')}. A model "

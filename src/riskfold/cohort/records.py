@@ -15,7 +15,7 @@ from riskfold.cohort.outcomes import Measured, measure, place_of_value
 from riskfold.cohort.schemas import SchemaBuilder
 from riskfold.cohort.undefined import check_defined, check_schema_defined
 from riskfold.cohort.values import Values
-from riskfold.core.blocks import blocks
+from riskfold.core.blocks import as_matrix, blocks
 from riskfold.core.cohort import Cohort, Visits
 from riskfold.core.errors import DataError
 from riskfold.core.flow import FlowStep
@@ -163,12 +163,19 @@ class Records:
 
     def cohort(self, schema: Schema, outcome: Outcome | None = None) -> Cohort:
         """These patients as numbers, for this cohort's schema, another's or a saved model's."""
+        cohort, columns = self.in_columns(schema)
+        return replace(cohort, x=as_matrix(columns, len(self)), outcome=outcome)
+
+    def in_columns(self, schema: Schema) -> tuple[Cohort, list[Floats]]:
+        """The same with an empty `x`, and its columns apart, for those who need a few rows at a time."""
         matrix = Matrix(self.values, self.rows, schema)
         visits = self._visits(matrix.markers()) if schema.markers else None
-        x = matrix.values_of(schema.predictors)
-        ingredients = matrix.values_of(schema.ingredients) if schema.ingredients else None
+        columns, others = matrix.columns_of(schema.predictors), matrix.columns_of(schema.ingredients)
+        ingredients, empty = as_matrix(others, len(self)) if others else None, np.empty((len(self), 0))
         clusters = None if (named := self.clusters) is None else named.codes.astype(np.int64)
-        return Cohort(schema, x, self.rows, outcome, visits, ingredients, matrix.doubts(x), clusters)
+        return Cohort(
+            schema, empty, self.rows, None, visits, ingredients, matrix.doubts(columns), clusters
+        ), columns
 
     def with_outcome(
         self, name: str, settings: OutcomeSettings, schemas: Sequence[Schema] = ()

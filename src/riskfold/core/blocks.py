@@ -9,6 +9,8 @@ from riskfold.core.types import Bools, Floats, Ints
 
 #: So many numbers stay in the processor's cache.
 _CELLS = 32_768
+#: With more columns than this, blocks of rows get no shorter.
+_WIDEST = 16
 
 
 def blocks(count: int, length: int) -> Iterator[slice]:
@@ -23,8 +25,18 @@ def for_each(answer: Callable[[Floats], np.ndarray], columns: Sequence[Floats]) 
     return [one for part in parts for one in answer(np.array(part) if part[1:] else part[0][None]).tolist()]
 
 
+def as_matrix(columns: Sequence[Floats], rows: int) -> Floats:
+    """(rows, columns), held row by row. It is filled a few rows at a time."""
+    matrix = np.empty((rows, len(columns)))
+    for block in blocks(rows, min(len(columns), _WIDEST)) if columns else ():
+        matrix[block] = np.array([column[block] for column in columns]).T
+    return matrix
+
+
 def marked_rows(marks: Bools) -> Ints:
-    """The rows with any mark. Where rows are short and marks are few, this is far quicker than `any`."""
+    """The rows with any mark. `any` is slow along short rows that are held one by one."""
+    if marks.strides[0] <= marks.strides[1]:
+        return np.flatnonzero(marks.any(axis=1))
     rows = np.flatnonzero(marks) // marks.shape[1] if marks.size else np.zeros(0, np.int64)
     return rows[np.diff(rows, prepend=-1) > 0]
 

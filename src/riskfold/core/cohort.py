@@ -126,13 +126,12 @@ class Cohort:
     def take(self, rows: Ints) -> Self:
         return replace(
             self,
-            # Several times as quick as indexing, but it would first copy any other layout.
-            x=self.x.take(rows, axis=0) if self.x.flags.c_contiguous else self.x[rows],
+            x=_rows_of(self.x, rows),
             keys=self.keys[rows],
             outcome=None if self.outcome is None else self.outcome.take(rows),
             visits=None if self.visits is None else self.visits.take(rows),
             ingredients=None if self.ingredients is None else self.ingredients[rows],
-            doubts=None if self.doubts is None else self.doubts[rows],
+            doubts=None if self.doubts is None else _rows_of(self.doubts, rows),
             clusters=None if self.clusters is None else self.clusters[rows],
         )
 
@@ -171,6 +170,11 @@ class Cohort:
                 codes = np.r_[level_codes(old.levels, new.levels), np.nan]
                 x[:, j] = codes[np.nan_to_num(x[:, j], nan=-1).astype(np.int64)]
         return replace(self, schema=schema, x=x)
+
+
+def _rows_of(matrix: np.ndarray, rows: Ints) -> np.ndarray:
+    """In the same order in memory. `take` is several times as quick as indexing."""
+    return matrix.take(rows, axis=0) if matrix.flags.c_contiguous else matrix.T.take(rows, axis=1).T
 
 
 def _nearly_constant(x: Floats) -> dict[int, float]:

@@ -1,6 +1,6 @@
 """Array aliases, and the base of everything that is read from or written to a file."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSeriali
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+#: A matrix is held row by row, as the kernels need it, or column by column, which is quicker to predict from.
+Order = Literal["C", "F"]
 
 T = TypeVar("T")
 

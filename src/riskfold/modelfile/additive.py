@@ -101,7 +101,7 @@ class Additive(Frozen):
 
     def matrix(self, sources: Floats) -> Floats:
         """The columns that the sums have slopes for."""
-        z = self.design.matrix(sources)
+        z = self.design.from_filled(sources, self.design.filling.matrix(sources, "F"))
         return self.shapes.matrix(self.design, z, sources) if self.shapes else z
 
     def totals(self, z: Floats) -> Floats:

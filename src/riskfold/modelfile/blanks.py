@@ -47,7 +47,7 @@ def if_known(model: Model, cohort: Cohort, windows: Floats | None, answer: Float
     low, high = np.full(answer.shape, np.nan), np.full(answer.shape, np.nan)
     tried = {j: values for j in blank_sources(model) if len(values := likely_values(model.schema.sources[j]))}
     block, columns = model.block, list(tried)
-    gaps = _gaps(block, cohort).take(columns, axis=1)
+    gaps = _gaps(block, cohort)[:, columns]
     rows = marked_rows(gaps)
     rows = rows[~np.isnan(answer.reshape(len(answer), -1)[rows]).all(axis=1)]
     if not len(rows):
@@ -70,7 +70,11 @@ def if_known(model: Model, cohort: Cohort, windows: Floats | None, answer: Float
             cohort.take(several),
             gaps[several],
         )
-    lowest, highest, sources = np.fmin.reduce(answers), np.fmax.reduce(answers), cohort.sources.copy()
+    lowest, highest, sources = (
+        np.fmin.reduce(answers),
+        np.fmax.reduce(answers),
+        np.array(cohort.sources, order="F"),
+    )
     blank = np.nonzero(gaps)
     for setting in (lowering, raising) if len(several) else ():
         sources[blank[0], np.take(columns, blank[1])] = np.broadcast_to(setting, gaps.shape)[blank]

@@ -6,8 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from riskfold.core.blocks import marked_rows
 from riskfold.core.schema import Predictor
-from riskfold.core.types import Bools, Floats, Frozen, Ints, StoredArray
+from riskfold.core.types import Bools, Floats, Frozen, Ints, Order, StoredArray
 
 
 class Columns(Frozen):
@@ -57,20 +58,22 @@ class Filling(Columns):
             and 0 <= self.rounds <= 1000
         )
 
-    def matrix(self, sources: Floats) -> Floats:
-        z = expand(sources, self.source, self.level)
+    def matrix(self, sources: Floats, order: Order = "C") -> Floats:
+        z = expand(sources, self.source, self.level, order)
         z -= self.centre
         z /= self.scale
         missing = np.isnan(z)
         if not missing.any():
             return z
         np.copyto(z, 0.0, where=missing)
-        gaps = missing[:, list(self.imputed)]
         if self.imputed and self.rounds:
+            rows = marked_rows(gaps := missing[:, list(self.imputed)])
+            filled, gaps = np.ascontiguousarray(z[rows]), gaps[rows]
             # One round settles a patient with a single gap.
             several = np.flatnonzero(gaps.sum(axis=1) > 1)
-            self._fill(z, gaps, 1)
-            z[several] = self._fill(z[several], gaps[several], self.rounds - 1)
+            self._fill(filled, gaps, 1)
+            filled[several] = self._fill(filled[several], gaps[several], self.rounds - 1)
+            z[rows] = filled
         return z
 
     def _fill(self, z: Floats, gaps: Bools, rounds: int) -> Floats:
@@ -89,17 +92,17 @@ def is_column(source: int, level: int, sources: Sequence[Predictor]) -> bool:
     return 0 <= source < len(sources) and -1 <= level < len(sources[source].levels)
 
 
-def expand(x: Floats, source: Sequence[int] | Ints, level: Sequence[int] | Ints) -> Floats:
+def expand(x: Floats, source: Sequence[int] | Ints, level: Sequence[int] | Ints, order: Order = "C") -> Floats:
     """The columns in their own units, NaN where the source is missing."""
     source, level = np.asarray(source, dtype=np.int64), np.asarray(level, dtype=np.int64)
     if level.max(initial=-1) < 0:
-        return x.take(source, axis=1)
-    columns, runs = np.empty((len(x), len(source))), np.where(level < 0, -1, source)
+        return x.take(source, axis=1) if order == "C" else np.asfortranarray(x[:, source])
+    columns, runs = np.empty((len(x), len(source)), order=order), np.where(level < 0, -1, source)
     for first, stop in pairwise([0, *(np.flatnonzero(np.diff(runs)) + 1).tolist(), len(source)]):
         own, j = columns[:, first:stop], runs[first]
         if j < 0:
             own[:] = x[:, source[first:stop]]
         else:
             np.equal(x[:, j, None], level[first:stop], out=own, casting="unsafe")
-            own[np.isnan(x[:, j])] = np.nan
+            own[np.flatnonzero(np.isnan(x[:, j]))] = np.nan
     return columns

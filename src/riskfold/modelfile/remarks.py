@@ -28,7 +28,7 @@ def remarks(
     """
     block, schema = file.block, file.variables
     used = sorted(block.used())
-    gaps, named = np.isnan(cohort.x).take(used, axis=1), [schema.predictors[j].name for j in used]
+    gaps, named = np.isnan(cohort.x)[:, used], [schema.predictors[j].name for j in used]
     checked: tuple[Variable, ...] = () if coverage.doubts is None else schema.checked
     doubts = np.zeros((len(cohort), 0), np.int64) if coverage.doubts is None else coverage.doubts
     for place, index in enumerate(followed(block)):

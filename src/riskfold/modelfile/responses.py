@@ -7,6 +7,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
+from riskfold.core.blocks import blocks
 from riskfold.core.prediction import Prediction
 from riskfold.core.types import Floats, Frozen, StoredArray
 from riskfold.metrics.proportions import Z95
@@ -26,6 +27,8 @@ class Logistic(Frozen):
         if self.covariance is None:
             return Prediction(expit(sums[0]))
         slopes, shared, own = self.covariance[:-1, :-1], self.covariance[-1, :-1], self.covariance[-1, -1]
-        variance = np.einsum("ji,ji->i", slopes @ z.T, z.T) + z @ (2 * shared) + own
+        variance = z @ (2 * shared) + own
+        for rows in blocks(len(z), min(len(slopes), 100)):
+            variance[rows] += np.einsum("ji,ji->i", slopes @ z[rows].T, z[rows].T)
         margin = Z95 * np.sqrt(np.maximum(variance, 0))
         return Prediction(expit(sums[0]), lower=expit(sums[0] - margin), upper=expit(sums[0] + margin))

@@ -100,7 +100,7 @@ class Shapes(Frozen):
             np.copyto(piece, self.knots.shape[1], where=gaps[[design.source[c] for c in numbers]])
             columns[numbers] = _read(self.lines[block], piece, places)
             if len(curves := np.flatnonzero((curved >= block.start) & (curved < block.stop))):
-                own = curved[curves] - block.start
+                own = curved[curves] - block.start if len(numbers) > 1 else slice(None)
                 columns[plain + curves] = _read(self.curves[curves], piece[own], places[own])
         columns[first : first + len(self.blanks)] = gaps[list(self.blanks)]
         for c, pair in enumerate(self.pairs, first + len(self.blanks)):
@@ -114,21 +114,28 @@ def _locate(knots: Floats, values: Floats) -> tuple[Ints, Floats]:
     # Among so few knots, counting is quicker than searching.
     reached = np.zeros(along.shape, np.min_scalar_type(knots.shape[1]))
     for knot in knots.T[1:]:
-        reached += along >= knot[:, None]
+        reached += (along >= knot[:, None]).view(np.uint8)
     piece = reached.astype(np.int64)
-    at = piece + knots.shape[1] * np.arange(len(knots))[:, None]
+    at = _flat(piece, knots.shape[1])
     along -= knots.take(at)
     along /= np.diff(knots, append=np.inf).take(at)
     return piece, along
 
 
+def _flat(piece: Ints, width: int) -> Ints:
+    """Each row's pieces as places in a table of this width that has as many rows."""
+    return piece + width * np.arange(len(piece))[:, None]
+
+
 def _read(tables: Floats, piece: Ints, along: Floats) -> Floats:
-    """Each table's values, at a share `along` of the way from knot `piece` to the next."""
+    """Each table's values, at a share `along` of the way from knot `piece` to the next.
+
+    Those have a row for each table, or one row for all.
+    """
     padded = np.zeros((len(tables), tables.shape[1] + 2))
     padded[:, :-2] = tables
-    at = piece + padded.shape[1] * np.arange(len(tables))[:, None]
-    flat = padded.ravel()
-    values = (flat[1:] - flat[:-1]).take(at)
-    values *= along
-    values += flat.take(at)
-    return values
+    rises = np.diff(padded, append=0.0)
+    if len(piece) == 1:
+        return rises.take(piece[0], axis=1) * along + padded.take(piece[0], axis=1)
+    at = _flat(piece, padded.shape[1])
+    return rises.take(at) * along + padded.take(at)

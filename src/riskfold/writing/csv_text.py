@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -13,7 +13,7 @@ from pydantic_core import to_json
 from riskfold.core.text import spreadsheet_text
 
 #: Cells that are worded at a time, so that their memory is used again.
-_CELLS = 50_000
+_CELLS = 40_000
 #: So many of a column's cells show whether most are repeats, which are worded once.
 _SAMPLE = 100
 _NEEDS_QUOTES = re.compile(r'[,"\r\n]')
@@ -23,16 +23,17 @@ _NEEDS_CARE = ',"\r\n\t=+-@'
 
 def csv_bytes(table: pd.DataFrame | dict[str, Any]) -> bytes:
     """The table as CSV, in which no text can run as a formula."""
-    return b"".join(csv_parts(table))
+    return b"".join(csv_parts([table]))
 
 
-def csv_parts(table: pd.DataFrame | dict[str, Any]) -> Iterator[bytes]:
-    """The same, a few rows at a time."""
-    columns = [_values(column) for _, column in table.items()]
-    yield (",".join(_quoted(str(name)) for name in table) + "\n").encode()
-    step = max(100, _CELLS // len(columns))
-    for start in range(0, len(columns[0]), step):
-        yield "\n".join([*_rows([values[start : start + step] for values in columns]), ""]).encode()
+def csv_parts(tables: Sequence[pd.DataFrame | dict[str, Any]]) -> Iterator[bytes]:
+    """The same for the rows of several tables with the same columns, a few at a time."""
+    yield (",".join(_quoted(str(name)) for name in tables[0]) + "\n").encode()
+    for table in tables:
+        columns = [_values(column) for _, column in table.items()]
+        step = max(100, _CELLS // len(columns))
+        for start in range(0, len(columns[0]), step):
+            yield "\n".join([*_rows([values[start : start + step] for values in columns]), ""]).encode()
 
 
 def _values(column: Any) -> np.ndarray:
