@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from riskfold.core.blocks import marked_rows
 from riskfold.core.cohort import Cohort, Doubt
@@ -44,7 +45,7 @@ class Coverage(NamedTuple):
     """What stands between some patients and an answer."""
 
     #: (patients, `schema.checked`): the doubts about values that bear on the answer; None if there are none.
-    doubts: Ints | None
+    doubts: NDArray[np.int8] | None
     #: For each patient, or (patients, windows).
     too_little: Bools
     #: (followed markers, patients, windows): the worst doubt about a marker's value up to the landmark.
