@@ -10,7 +10,7 @@ in every lane. `pack` lays patients out in blocks, and `batches` lets a kernel i
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from llvmlite import ir
@@ -63,6 +63,9 @@ def _broadcast(context: Any, builder: Any, source: Any, target: Any, value: Any)
 def _define_operator(function: Callable[..., Any], instruction: str, operands: int = 2) -> None:
     @infer_global(function)
     class Typing(AbstractTemplate):
+        # Numba tries the rules for a particular target first. Its own are many, and slow to refuse a batch.
+        metadata: ClassVar = {"target": "cpu"}
+
         def generic(self, arguments: Any, keywords: Any) -> Any:
             kind = next((argument for argument in arguments if isinstance(argument, BatchType)), None)
             return None if kind is None else signature(kind, *[kind] * operands)
