@@ -16,7 +16,7 @@ import numpy as np
 
 from riskfold.core.types import Floats, Ints
 from riskfold.kernels import vectors
-from riskfold.kernels.compiling import helper
+from riskfold.kernels.compiling import inner_routine
 from riskfold.kernels.elementary import rough_exp
 from riskfold.kernels.vectors import WIDTH, Batch
 
@@ -78,7 +78,7 @@ def visit_products(
     return np.cumsum(products, axis=1, out=products) if periods > 1 else products
 
 
-@helper
+@inner_routine
 def condition(
     state: Batch, precision: Batch, products: Batch, z: Batch, linear: Floats, weight: Floats, prior: Floats
 ) -> Batch:
@@ -103,7 +103,7 @@ def condition(
     return value
 
 
-@helper
+@inner_routine
 def find_mode(
     state: Batch, precision: Batch, loading: Batch, root: Batch, nodes: int, tolerance: float
 ) -> Batch:
@@ -159,7 +159,7 @@ def find_mode(
     return height
 
 
-@helper
+@inner_routine
 def turn(state: Batch, loading: Batch, root: Batch, directions: Floats, axes: int, v: Batch) -> None:
     """Fill `v` with the rows of `loading`, as loadings on x.
 

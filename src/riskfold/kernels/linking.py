@@ -17,11 +17,12 @@ from numba.extending import get_cython_function_address, intrinsic, lower_builti
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_RESULTS = {None: types.none, bool: types.boolean, int: types.int64, float: types.float64}
+#: The compiled type of each annotation that a linked kernel may return.
+RESULTS: dict[Any, Any] = {None: types.none, bool: types.boolean, int: types.int64, float: types.float64}
 
 
 def linked(kernel: F) -> F:
-    """Goes above any sort of `kernel`, whose result is annotated as None, a number, or a tuple of numbers."""
+    """Goes above any sort of `kernel`, whose result is annotated as one of `RESULTS` or a tuple of them."""
 
     @wraps(kernel, updated=())
     def call(*arguments: Any) -> Any:
@@ -73,8 +74,8 @@ def blas(name: str) -> Any:
 def _result(kernel: Any) -> Any:
     """Callers are typed by the annotation, since the kernel may never be compiled."""
     declared = kernel.py_func.__annotations__["return"]
-    parts = [_RESULTS[part] for part in get_args(declared)]
-    return types.Tuple(parts) if parts else _RESULTS[declared]
+    parts = [RESULTS[part] for part in get_args(declared)]
+    return types.Tuple(parts) if parts else RESULTS[declared]
 
 
 def _address(call: Any, arguments: tuple[Any, ...]) -> int:

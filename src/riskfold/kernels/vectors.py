@@ -23,6 +23,7 @@ from numba.np.arrayobj import populate_array
 
 from riskfold.core.types import Floats
 from riskfold.kernels.compiling import allocator, any_int
+from riskfold.kernels.linking import RESULTS
 
 WIDTH = 16
 #: In annotations: a value of the compiled type, or an array of them.
@@ -43,7 +44,7 @@ class BatchType(types.Type):
         return self if self.can_convert_from(context, other) else None
 
 
-_BATCH = BatchType()
+_BATCH = RESULTS[Batch] = BatchType()
 
 
 @register_model(BatchType)

@@ -28,7 +28,7 @@ import numpy as np
 
 from riskfold.core.types import Floats, Ints
 from riskfold.kernels import vectors
-from riskfold.kernels.compiling import any_int, helper, inner_kernel
+from riskfold.kernels.compiling import inner_kernel, inner_routine
 from riskfold.kernels.elementary import rough_exp
 from riskfold.kernels.latent import (
     LOG_RATE,
@@ -102,7 +102,7 @@ def fill_risks(
             window, linear, weight, prior = 0, normal.linear[draw], normal.weight[draw], normal.precision[draw]
             for landmark in range(len(ends)):
                 condition(state, precision, products[block, landmark], z[block], linear, weight, prior)
-                _place_nodes(state, loading, terms[draw, landmark], any_int(0))
+                _place_nodes(state, loading, terms[draw, landmark], 0)
                 find_mode(state, precision, loading, root, past, 1e-10)
                 while window < ends[landmark]:
                     _place_nodes(state, loading, terms[draw, len(ends) + window], past)
@@ -116,7 +116,7 @@ def fill_risks(
                     modes[a, b, draw, block] = root[a, b] if a < effects else state[MODE, b]
 
 
-@helper
+@inner_routine
 def _place_nodes(state: Batch, loading: Batch, terms: Floats, node: int) -> None:
     """Steps 1 and 3, from this node on. The past's nodes get their rates from `find_mode`."""
     effects = loading.shape[1]
@@ -131,7 +131,7 @@ def _place_nodes(state: Batch, loading: Batch, terms: Floats, node: int) -> None
             node += 1
 
 
-@helper
+@inner_routine
 def _risks(state: Batch, v: Batch, across: Floats, weights: Floats) -> tuple[Batch, Batch]:
     """Steps 5 and 6: the risk of any event, and of the first cause. Along the first axis, each node's hazard is
     a geometric series."""

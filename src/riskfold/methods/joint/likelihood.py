@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from riskfold.core.types import Floats
 from riskfold.kernels import vectors
-from riskfold.kernels.compiling import inline, inner_kernel
+from riskfold.kernels.compiling import inner_kernel, inner_routine
 from riskfold.kernels.elementary import log, rough_exp
 from riskfold.kernels.latent import (
     LOG_RATE,
@@ -110,7 +110,7 @@ def add_expectations(
             kept[f, effects, block] = state[RATE, f] if f < nodes else state[MODE, f - nodes]
 
 
-@inline
+@inner_routine
 def _set_hazard(
     state: Batch,
     loading: Batch,
@@ -143,7 +143,7 @@ def _set_hazard(
     return value
 
 
-@inline
+@inner_routine
 def _integrate(state: Batch, v: Batch, points: Floats, weights: Floats, moments: Batch) -> Batch:
     """Return the density's integral over that of its normal approximation.
 
@@ -192,7 +192,7 @@ def _integrate(state: Batch, v: Batch, points: Floats, weights: Floats, moments:
     return mass
 
 
-@inline
+@inner_routine
 def _add_scores(
     state: Batch,
     v: Batch,
