@@ -1,13 +1,10 @@
 """A linked kernel gives what a copied one would, and is compiled only once it is reached."""
 
 import numba
-import numpy as np
 import pytest
 
-from riskfold.kernels.linking import blas, linked
+from riskfold.kernels.linking import linked
 from riskfold.kernels.memory import CACHE_LINE, floats, ints, padded
-
-_gemv = blas("dgemv")
 
 
 @linked
@@ -60,11 +57,3 @@ def test_new_arrays_are_zeros_on_a_cache_line():
     ]
     assert all(array.flags.c_contiguous and not array.any() for array in made)
     assert all(array.ctypes.data % CACHE_LINE == 0 for array in made if array.size)
-
-
-def test_blas_multiplies():
-    matrix, vector, product = np.arange(6.0).reshape(2, 3), np.array([1.0, 0.0, 2.0]), np.ones(2)
-    numba.njit(lambda a, x, y: _gemv(np.uint8(ord("T")), 3, 2, 1.0, a, 3, x, 1, 0.5, y, 1))(
-        matrix, vector, product
-    )
-    assert product.tolist() == [4.5, 13.5]

@@ -1,7 +1,7 @@
 """The decorators for compiled code.
 
 Python calls a `kernel`, an `inner_kernel` or an `exact_kernel`, and these are cached on disk. So is a routine,
-which only kernels call. The other four serve compiled callers alone, and each is copied into its callers and
+which only kernels call. The other three serve compiled callers alone, and each is copied into its callers and
 compiled again there, so they should be small. They may take batches (see `vectors`).
 """
 
@@ -69,11 +69,6 @@ def exact_routine(function: F) -> F:
 def helper(function: F) -> F:
     """Compile a function that allocates no array. Its arithmetic stays as written."""
     return numba.njit(function, _nrt=False, fastmath=False, forceinline=False, **_UNWRAPPED)
-
-
-def allocator(function: F) -> F:
-    """Like `helper`, for a function that allocates."""
-    return numba.njit(function, _nrt=True, fastmath=False, forceinline=False, **_UNWRAPPED)
 
 
 def inline(function: F) -> F:

@@ -9,11 +9,10 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any, TypeVar, cast, get_args
 
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import get_cython_function_address, intrinsic, lower_builtin
+from numba.extending import lower_builtin
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -46,29 +45,6 @@ def linked(kernel: F) -> F:
 
     infer_global(call, types.Function(Typing))
     return cast(F, call)
-
-
-def blas(name: str) -> Any:
-    """SciPy's BLAS routine, for kernels. It takes C-ordered arrays, numbers, and letters as `np.uint8`."""
-
-    @intrinsic
-    def call(context: Any, *kinds: Any) -> Any:
-        def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
-            pointers = []
-            for kind, value in zip(kinds, cgutils.unpack_tuple(builder, values[0]), strict=True):
-                if isinstance(kind, types.Array):
-                    pointers.append(context.make_array(kind)(context, builder, value).data)
-                else:
-                    number = context.cast(builder, value, kind, types.intc if kind == types.int64 else kind)
-                    pointers.append(cgutils.alloca_once_value(builder, number))
-            find = partial(get_cython_function_address, "scipy.linalg.cython_blas", name)
-            shape = ir.FunctionType(ir.VoidType(), [pointer.type for pointer in pointers])
-            builder.call(builder.bitcast(_remembered(context, builder, find), shape.as_pointer()), pointers)
-
-        ordered = all(kind.layout == "C" for kind in kinds if isinstance(kind, types.Array))
-        return (types.void(types.StarArgTuple.from_types(kinds)), generate) if ordered else None
-
-    return call
 
 
 def _result(kernel: Any) -> Any:

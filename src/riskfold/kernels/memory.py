@@ -14,7 +14,8 @@ CACHE_LINE = 64
 LANES = 8
 
 
-def _array(context: Any, builder: Any, kind: Any, shape: list[Any], data: Any, memory: Any) -> Any:
+def make_array(context: Any, builder: Any, kind: Any, shape: list[Any], data: Any, memory: Any) -> Any:
+    """The instructions for an array in C's order. Without `memory`, it does not own its `data`."""
     item = cgutils.intp_t(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
     strides = list(accumulate(reversed(shape[1:]), builder.mul, initial=item))[::-1]
     made = cgutils.alloca_once(builder, context.get_value_type(kind))
@@ -28,7 +29,7 @@ def _zeros(context: Any, builder: Any, kind: Any, shape: list[Any]) -> Any:
     memory = context.nrt.meminfo_alloc_aligned(builder, size, CACHE_LINE)
     data = context.nrt.meminfo_data(builder, memory)
     cgutils.memset(builder, data, size, 0)
-    return _array(context, builder, kind, shape, data, memory)
+    return make_array(context, builder, kind, shape, data, memory)
 
 
 def _whole_vectors(builder: Any, length: Any) -> Any:
@@ -72,6 +73,6 @@ def padded_within(context: Any, room: Any, start: Any, rows: Any, length: Any) -
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         data = builder.gep(context.make_array(room)(context, builder, values[0]).data, [values[1]])
-        return _array(context, builder, kind, [values[2], _whole_vectors(builder, values[3])], data, None)
+        return make_array(context, builder, kind, [values[2], _whole_vectors(builder, values[3])], data, None)
 
     return kind(types.float64[::1], types.intp, types.intp, types.intp), generate

@@ -19,17 +19,14 @@ from numba.core import cgutils
 from numba.core.typeconv import Conversion
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model
-from numba.np.arrayobj import populate_array
 
 from riskfold.core.types import Floats
-from riskfold.kernels.compiling import allocator, any_int
 from riskfold.kernels.linking import RESULTS
+from riskfold.kernels.memory import CACHE_LINE, make_array
 
 WIDTH = 16
 #: In annotations: a value of the compiled type, or an array of them.
 Batch = Any
-
-_CACHE_LINE = 64
 
 
 class BatchType(types.Type):
@@ -177,54 +174,26 @@ def zeros(context: Any, array: Any, width: Any) -> Any:
     return batch(array, width), lambda context, *_: context.get_value_type(batch)(None)
 
 
-def _viewer(realign: bool) -> Any:
-    def typing(context: Any, array: Any) -> Any:
-        if array.layout != "C" or array.dtype != types.float64:
-            return None
-        result = types.Array(_BATCH, array.ndim - 1, "C", aligned=False)
+@intrinsic
+def batches(context: Any, array: Any) -> Any:
+    """An array whose last axis has length `WIDTH`, as an array of batches with one axis fewer.
 
-        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            source = context.make_array(array)(context, builder, values[0])
-            target = context.make_array(result)(context, builder)
-            shape, strides = (cgutils.unpack_tuple(builder, x)[:-1] for x in (source.shape, source.strides))
-            address = builder.ptrtoint(source.data, cgutils.intp_t)
-            if realign:
-                address = builder.add(address, address.type(_CACHE_LINE - 1))
-                address = builder.and_(address, address.type(-_CACHE_LINE))
-                shape[0] = builder.sub(shape[0], shape[0].type(1))
-            data = builder.inttoptr(address, target.data.type)
-            populate_array(target, data, shape, strides, cgutils.intp_t(8 * WIDTH), source.meminfo)
-            if context.enable_nrt:
-                context.nrt.incref(builder, result, target._getvalue())
-            return target._getvalue()
+    It is only good while `array` lives.
+    """
+    result = types.Array(_BATCH, array.ndim - 1, "C", aligned=False)
 
-        return result(array), generate
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        source = context.make_array(array)(context, builder, values[0])
+        shape = cgutils.unpack_tuple(builder, source.shape)[:-1]
+        return make_array(context, builder, result, shape, source.data, None)
 
-    return intrinsic(typing)
-
-
-#: An array whose last axis has length `WIDTH`, as an array of batches with one axis fewer.
-batches = _viewer(realign=False)
-#: The same, giving up the last row so as to start on a cache line.
-_aligned_view = _viewer(realign=True)
-
-
-@allocator
-def matrix(rows: int, columns: int) -> Batch:
-    """Zeros."""
-    return _aligned_view(np.zeros((rows + 1, columns, WIDTH)))
-
-
-@allocator
-def vector(size: int) -> Batch:
-    """Zeros."""
-    return matrix(any_int(1), size)[0]
+    return (result(array), generate) if array.layout == "C" and array.dtype == types.float64 else None
 
 
 def aligned_zeros(*shape: int, dtype: type = np.float64) -> Any:
     """An array that starts on a cache line."""
-    memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+    memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
 
 
 def pack(values: Floats) -> Floats:
