@@ -9,9 +9,10 @@ from pydantic import Field
 from riskfold.core.cohort import Cohort
 from riskfold.core.prediction import Prediction
 from riskfold.core.schema import Schema
-from riskfold.core.types import Bools, Floats, Frozen, StoredArray
+from riskfold.core.types import Bools, Floats, StoredArray
 from riskfold.metrics.proportions import Z95
 from riskfold.modelfile.design import Design
+from riskfold.modelfile.following import FollowsMarkers
 from riskfold.modelfile.shares import as_shares, variances
 
 #: The most markers, effects of one marker, and effects of them all.
@@ -20,7 +21,7 @@ MAX_MARKERS, MAX_TERMS, MAX_EFFECTS = 8, 5, 24
 _AT_ONCE = 1_000_000
 
 
-class Dynamic(Frozen):
+class Dynamic(FollowsMarkers):
     """Tables of time, and draws of the coefficients that weigh them.
 
     Row g of a table holds its value at time `start` + g * `step`; see `read_table`. For one draw, a patient
@@ -104,15 +105,8 @@ class Dynamic(Frozen):
         of_markers = np.einsum("ka,kakb,kb->k", loading, covariance, loading)
         return as_shares(np.append(variances(self.design, len(schema.sources), slopes), of_markers))
 
-    def unknown_share(self, cohort: Cohort, windows: Floats | None) -> Floats:
-        """A marker is a blank until it has been measured."""
-        assert cohort.visits is not None and windows is not None
-        of_sources, of_markers = np.split(self.shares(cohort.schema), [-len(self.markers)])
-        unknown = (self.design.gaps(cohort.sources) @ of_sources)[:, None]
-        for k, share in zip(self.markers, of_markers, strict=True):
-            first = cohort.visits.first_time(~np.isnan(cohort.visits.values[:, k]))
-            unknown = unknown + share * (first[:, None] > windows[:, 0])
-        return unknown
+    def gaps(self, cohort: Cohort) -> Bools:
+        return self.design.gaps(cohort.sources)
 
     def answers(self, windows: Floats) -> Bools:
         """Which of the (landmark, horizon) rows lie within follow-up."""

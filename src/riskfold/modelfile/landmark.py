@@ -11,6 +11,7 @@ from riskfold.core.prediction import Prediction
 from riskfold.core.schema import Predictor, Schema
 from riskfold.core.types import Bools, Floats, Frozen
 from riskfold.modelfile.additive import Additive
+from riskfold.modelfile.following import FollowsMarkers
 from riskfold.modelfile.hazards import Hazard
 from riskfold.modelfile.histories import SUMMARIES, summaries
 from riskfold.modelfile.shares import as_shares
@@ -48,7 +49,7 @@ class Histories(Frozen):
         return np.column_stack([*of_markers, np.full(len(cohort), landmark)])
 
 
-class Landmark(Frozen):
+class Landmark(FollowsMarkers):
     """At a landmark, `hazards` is given the patient's predictors and `histories`, which then stay as they are.
 
     Its baselines run on the study's own clock, so a risk is that from the landmark to the horizon after it.
@@ -81,27 +82,13 @@ class Landmark(Frozen):
         return {j for j in self.hazards.used() if j < self.predictors}
 
     def shares(self, schema: Schema) -> Floats:
-        """How much of the log hazard each of the schema's sources carries, and then each marker."""
         shares, added = self.hazards.shares(self.histories.extended(schema)), self._added
         of_markers = shares[added][:-1].reshape(len(self.markers), -1).sum(axis=1)
         return as_shares(np.append(np.delete(shares, added), of_markers))
 
     def gaps(self, cohort: Cohort) -> Bools:
-        """(patients, sources): the blanks that are filled."""
         gaps = self.hazards.design.gaps(self._at(cohort, 0.0).sources)
         return np.delete(gaps, self._added, axis=1)
-
-    def unknown_share(self, cohort: Cohort, windows: Floats | None) -> Floats:
-        """A marker is a blank until it has been measured."""
-        assert cohort.visits is not None and windows is not None
-        first = np.array(
-            [cohort.visits.first_time(~np.isnan(cohort.visits.values[:, k])) for k in self.markers]
-        )
-        unmeasured = first[:, :, None] > windows[:, 0]
-        if not (unmeasured.any() or np.isnan(cohort.sources).any()):
-            return np.zeros(unmeasured.shape[1:])
-        of_sources, of_markers = np.split(self.shares(cohort.schema), [-len(self.markers)])
-        return (self.gaps(cohort) @ of_sources)[:, None] + np.tensordot(of_markers, unmeasured, 1)
 
     def evaluate(self, cohort: Cohort, windows: Floats | None) -> Prediction:
         assert windows is not None

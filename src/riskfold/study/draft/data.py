@@ -12,6 +12,7 @@ from riskfold.reading.cells import as_categories
 from riskfold.reading.sheet import fold
 from riskfold.reading.table import present
 from riskfold.reading.toml_text import setting, written_key
+from riskfold.reading.words import has
 from riskfold.scales.drugs import Formulary
 from riskfold.scales.units import readings
 from riskfold.standards import cdisc
@@ -180,6 +181,6 @@ def _summary(column: Column) -> str:
     """A column's type, in words that quote no patient's value."""
     if column.kind == "text":
         return f"nominal, {column.distinct:,} categories"
-    if column.is_flag and headings.has(column.name, "sex|gender"):
+    if column.is_flag and has(column.name, "sex|gender"):
         return "read as yes or no: give it `labels`"
     return "yes or no" if column.is_flag else column.kind

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from riskfold.cohort.event_words import event_likelihood
-from riskfold.reading.cells import label
+from riskfold.expressions.syntax import unparse
+from riskfold.reading.words import has
 from riskfold.study.draft import headings
 from riskfold.study.draft.columns import Column
 
@@ -34,16 +35,16 @@ class Event:
         """`name` stands for the column's own, if it is taken at a timepoint."""
         name = name or self.column.text
         plain = self.column.is_flag and self.value == 1 and not headings.names_censoring(self.column.name)
-        return name if plain else f"{name} == {_literal(self.value)}"
+        return name if plain else f"{name} == {unparse(self.value)}"
 
     @property
     def competing(self) -> str:
-        return " or ".join(f"{self.column.text} == {_literal(value)}" for value in self.others)
+        return " or ".join(f"{self.column.text} == {unparse(value)}" for value in self.others)
 
 
 def event_in(column: Column, time: Column | None = None) -> Event | None:
     """None if the column has too many values to say how patients fared, or too few."""
-    if headings.has(column.name, "cnsr") and column.kind == "number":
+    if has(column.name, "cnsr") and column.kind == "number":
         return Event(column, 0.0, sure=True)
     if time is not None and column.kind == "number" and set(column.known.unique()) == {1}:
         return Event(column, 1.0, sure=True)
@@ -86,9 +87,3 @@ def _code_for_none(column: Column, time: Column | None) -> float:
     if ambiguous or (lowest != 0 and rank.max() - rank[lowest] > 0.1):
         return float(rank.index[int(rank.argmax())])
     return float(lowest)
-
-
-def _literal(value: float | str) -> str:
-    if not isinstance(value, str):
-        return label(value)
-    return f'"{value}"' if "'" in value else f"'{value}'"

@@ -19,6 +19,7 @@ from riskfold.reading.layouts import items_to_columns
 from riskfold.reading.rows import evident_id, with_ids, with_row_numbers
 from riskfold.reading.sheet import Sheet, fold
 from riskfold.reading.table import ID, Log
+from riskfold.reading.words import has
 from riskfold.standards import cdisc, concomitant, in_usual_layout, redcap
 from riskfold.standards.columns import filled
 from riskfold.study.draft import headings
@@ -166,9 +167,7 @@ def _id_of(sheet: Sheet) -> str | None:
         return sure
     timed = _likeliest(sheet.cells.columns, _TIMES[:3])
     for heading, cells in sheet.cells.items():
-        named = headings.has(str(heading), "id") and (
-            timed is None or headings.cluster_rank(str(heading)) is None
-        )
+        named = has(str(heading), "id") and (timed is None or headings.cluster_rank(str(heading)) is None)
         if named or (headings.names_numbering(str(heading)) and fold(str(heading)) != "rownames"):
             known = cells[filled(cells)]
             if len(known) >= 0.9 * len(cells) and (known.is_unique or (named and timed)):

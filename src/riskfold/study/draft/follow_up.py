@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from riskfold.reading.words import has, words
 from riskfold.study.draft import headings
 from riskfold.study.draft.columns import Column
 from riskfold.study.draft.events import MOST_STATES, Event, event_in
@@ -69,12 +70,12 @@ def is_time(column: Column, columns: list[Column]) -> bool:
 
 
 def _says_time(column: Column) -> bool:
-    return headings.has(column.name, r"\w*time") or bool(headings.unit_of(column.name))
+    return has(column.name, r"\w*time") or bool(headings.unit_of(column.name))
 
 
 def _named_after(time: Column, flag: Column) -> bool:
     """As `t1` is after `d1`, `revascdays` after `revasc`, or `edrel` after the outcome `rel`."""
-    own, other = ("".join(headings.words(column.name)) for column in (time, flag))
+    own, other = ("".join(words(column.name)) for column in (time, flag))
     if re.fullmatch(r"t\w", own):
         return other == f"d{own[1:]}"
     if headings.event_likelihood(flag.name) and time.is_beside(flag) and other in own:
@@ -160,14 +161,12 @@ def _known_for_both(times: pd.Series, happened: pd.Series) -> bool:
 
 
 def _by_dates(columns: list[Column]) -> list[FollowUpColumns]:
-    dates = [
-        c for c in columns if c.kind == "date" and not headings.has(c.name, r"\w*birth\w*|dob|brthdtc|born")
-    ]
-    ends = [c for c in dates if headings.event_likelihood(c.name) or headings.has(c.name, _LAST_SEEN)]
+    dates = [c for c in columns if c.kind == "date" and not has(c.name, r"\w*birth\w*|dob|brthdtc|born")]
+    ends = [c for c in dates if headings.event_likelihood(c.name) or has(c.name, _LAST_SEEN)]
     starts = [column for column in dates if column not in ends]
     if not (starts and ends):
         return []
-    start = min(starts, key=lambda c: (not headings.has(c.name, _START), -round(c.values.notna().mean(), 1)))
+    start = min(starts, key=lambda c: (not has(c.name, _START), -round(c.values.notna().mean(), 1)))
     dated_events = sorted((c for c in ends if headings.event_likelihood(c.name)), key=_unlikelihood)
     last_seen = sorted(
         (c for c in ends if c not in dated_events), key=lambda c: -np.nan_to_num(c.known.mean())

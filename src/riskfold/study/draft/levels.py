@@ -9,6 +9,7 @@ from riskfold.outcomes import Nominal, Ordinal
 from riskfold.reading.cells import categories
 from riskfold.reading.orders import natural_order
 from riskfold.reading.toml_text import setting
+from riskfold.reading.words import has
 from riskfold.study.draft import headings
 from riskfold.study.draft.columns import Column
 
@@ -24,20 +25,20 @@ _FOLLOW_UP = r"alive|living|lost|censored|withdr\w*"
 
 
 def has_levels(column: Column) -> bool:
-    if column.repeated or column.typed.doubts or headings.has(column.name, _STATUS):
+    if column.repeated or column.typed.doubts or has(column.name, _STATUS):
         return False
     if not 3 <= column.distinct <= min(_MOST_LEVELS, len(column.known) / 5):
         return False
     if column.kind == "text":
-        return not any(headings.has(text, _FOLLOW_UP) for text in column.known.unique())
+        return not any(has(text, _FOLLOW_UP) for text in column.known.unique())
     return column.is_whole
 
 
 def names_levels(column: Column, last: bool) -> bool:
     """Whether its heading says that it is an outcome."""
-    if headings.names_past(column.name) or headings.has(column.name, _AT_THE_START):
+    if headings.names_past(column.name) or has(column.name, _AT_THE_START):
         return False
-    graded = headings.has(column.name, _SCALES) or (last and headings.has(column.name, _GRADINGS))
+    graded = has(column.name, _SCALES) or (last and has(column.name, _GRADINGS))
     return graded or (headings.event_likelihood(column.name) > 0 and not headings.names_death(column.name))
 
 
