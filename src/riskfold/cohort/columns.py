@@ -18,7 +18,7 @@ from riskfold.reading.numbers import Unread, plain_numbers
 from riskfold.reading.rows import is_id_name
 from riskfold.reading.sheet import Sheet, fold
 from riskfold.reading.spellings import TRUTHS, is_blank
-from riskfold.reading.table import ID, File, Log, Table, present
+from riskfold.reading.table import ID, File, Log, TypedTable, present
 from riskfold.reading.value_labels import ValueLabels
 from riskfold.scales.catalogue import applicable_codes, find_columns, ranges, scale_key
 from riskfold.scales.units import analytes_named
@@ -55,13 +55,13 @@ class ColumnReader:
         nominal = self._variables.get(key, UNDECLARED).type == "nominal"
         return nominal or is_id_name(key) or key in (fold(settings.id), fold(settings.item or ""))
 
-    def typed(self, sheet: Sheet, id_name: str, timed: bool = False) -> Table:
+    def typed(self, sheet: Sheet, id_name: str, timed: bool = False) -> TypedTable:
         """With `timed`, the rows are visits, and the labels in the time column become times."""
         headings = [heading for heading in sheet.cells.columns.tolist() if fold(heading) != fold(id_name)]
         names, units = self._names_and_units(sheet, headings)
         file = File(sheet.name, {fold(names[h]): sheet.written.get(h, h) for h in headings}, sheet.gathered)
         rows = sheet.cells.index.to_numpy(np.int64)
-        table = Table({}, {}, {}, (file,), np.zeros(len(rows), dtype=np.int64), rows)
+        table = TypedTable({}, {}, {}, (file,), np.zeros(len(rows), dtype=np.int64), rows)
         table.put(ID, id_name, sheet.cells[sheet.heading(id_name)].array, "text")
         plain = plain_numbers(sheet.cells)
         columns = {h: self._column(sheet, h, fold(names[h]), plain.get(h)) for h in headings}

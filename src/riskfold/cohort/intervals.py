@@ -12,7 +12,7 @@ from riskfold.core.text import counted
 from riskfold.core.types import Bools, Floats, Ints
 from riskfold.expressions.evaluator import Column
 from riskfold.expressions.syntax import Expression, unparse
-from riskfold.reading.table import Table, picked
+from riskfold.reading.table import TypedTable, picked
 
 
 class Spans(Values):
@@ -65,7 +65,7 @@ class Spans(Values):
     def has_one_value(self, term: Term) -> bool:
         return True
 
-    def cells(self, term: Term) -> tuple[Table, Ints]:
+    def cells(self, term: Term) -> tuple[TypedTable, Ints]:
         return (self.store.visits.table, self._row) if _by_row(self, term) else super().cells(term)
 
     def lookup(self, name: str) -> Column | Expression:

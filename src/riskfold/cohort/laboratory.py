@@ -13,7 +13,7 @@ from riskfold.core.schema import Variable
 from riskfold.core.types import Floats
 from riskfold.reading.cells import categories
 from riskfold.reading.sheet import fold
-from riskfold.reading.table import Log, Table, present
+from riskfold.reading.table import Log, TypedTable, present
 from riskfold.scales.units import analytes_named, conversion, in_evident_unit, in_stated_unit
 
 _UNIT_IN_HEADING = re.compile(r"(.+?)\s*[(\[](.+)[)\]]")
@@ -37,7 +37,7 @@ class StatedUnits:
         #: By key: the unit after conversion.
         self.units: dict[str, str] = {}
 
-    def convert(self, table: Table, headed: dict[str, str]) -> None:
+    def convert(self, table: TypedTable, headed: dict[str, str]) -> None:
         """`headed` holds the units in headings, by key. Others are in a column such as `albumin_unit`."""
         for key, values in list(table.columns.items()):
             measured = key.removesuffix("_uln")
@@ -47,7 +47,7 @@ class StatedUnits:
             if isinstance(stated, pd.Categorical) and isinstance(values, np.ndarray) and analytes_named(key):
                 self._convert(table, key, values, stated)
 
-    def _convert(self, table: Table, key: str, values: Floats, stated: pd.Categorical) -> None:
+    def _convert(self, table: TypedTable, key: str, values: Floats, stated: pd.Categorical) -> None:
         used = stated[present(values)].value_counts().sort_values(ascending=False, kind="stable")
         units = list(used.index[used > 0])
         if (target := self._target(key, units)) is None:

@@ -10,7 +10,7 @@ import pandas as pd
 from riskfold.core.text import counted
 from riskfold.core.types import Bools, Floats, Ints
 from riskfold.expressions.evaluator import Column
-from riskfold.reading.table import ID, Log, Table, as_texts, present
+from riskfold.reading.table import ID, Log, TypedTable, as_texts, present
 
 MAX_ID_LENGTH = 200
 
@@ -32,7 +32,7 @@ def comparable(values: Column) -> Floats:
 class Linked:
     """A table whose rows are in order of `patient`, an index among `size` patients."""
 
-    table: Table
+    table: TypedTable
     patient: Ints
     size: int
 
@@ -65,7 +65,7 @@ class Linked:
         return first, rows[values[rows] != values[first[self.patient[rows]]]]
 
 
-def link(tables: list[Table], log: Log) -> tuple[np.ndarray, list[Linked]]:
+def link(tables: list[TypedTable], log: Log) -> tuple[np.ndarray, list[Linked]]:
     """The ids in a fixed order, as whole numbers or else as texts, and each table's rows by patient.
 
     `007` in one table is `7` or `7.0` in another, and letter case is ignored, unless that would merge two

@@ -18,7 +18,7 @@ from riskfold.expressions.evaluator import Column, evaluate, undefined
 from riskfold.expressions.syntax import Expression, Name, names, parse
 from riskfold.reading.cells import as_categories
 from riskfold.reading.sheet import fold
-from riskfold.reading.table import Table, picked, present
+from riskfold.reading.table import TypedTable, picked, present
 from riskfold.scales.units import conversion
 
 #: One of a cohort's laboratory results, or up to this share, may be impossible, and the unit still be right.
@@ -237,7 +237,7 @@ class Matrix:
         store = self._values.store
         if not term.key:
             return f"The derived value `{variable.name}`: `{column[wrong[0]]}` {message}."
-        table: Table = store.visits.table
+        table: TypedTable = store.visits.table
         rows = wrong
         if not variable.repeated:
             table, cells = store.cells(term.key, term.variable.timepoint)

@@ -9,7 +9,7 @@ from riskfold.core.text import counted
 from riskfold.core.types import Bools, Floats
 from riskfold.reading.cells import as_categories
 from riskfold.reading.sheet import fold
-from riskfold.reading.table import ID, Log, Table, present
+from riskfold.reading.table import ID, Log, TypedTable, present
 from riskfold.scales.drugs import Formulary, doses_a_day, is_depot_salt
 
 #: The values that a medication list gives, with their labels.
@@ -38,7 +38,7 @@ _DEPOT_DAYS = 7
 _MOST_FROM_A_DEPOT = 8
 
 
-def summarise_medication(drugs: Table, settings: DataSettings, log: Log) -> Table | None:
+def summarise_medication(drugs: TypedTable, settings: DataSettings, log: Log) -> TypedTable | None:
     """The regular drugs in one row for each patient, or for each of their lists if the rows have a time."""
     numeric = [key for key in _NUMERIC if key in drugs.columns]
     errors = [message for key in numeric for message in log.faults.pop(key, ())]
@@ -135,7 +135,7 @@ def summarise_medication(drugs: Table, settings: DataSettings, log: Log) -> Tabl
         "polypharmacy": count > 1,
         "clozapine": np.bincount(group, regular & (rows["name"] == "clozapine")) > 0,
     } | {name: np.bincount(group, regular & (rows["type"] == name)) > 0 for name in _CLASSES}
-    summary = Table({}, {}, {}, drugs.files, drugs.file[first], drugs.row[first])
+    summary = TypedTable({}, {}, {}, drugs.files, drugs.file[first], drugs.row[first])
     for kept in keys:
         summary.put(kept, drugs.names[kept], drugs.columns[kept][first], drugs.kinds[kept])
     for name, column in values.items():
@@ -143,7 +143,7 @@ def summarise_medication(drugs: Table, settings: DataSettings, log: Log) -> Tabl
     return summary
 
 
-def _doses_a_day(drugs: Table) -> Floats:
+def _doses_a_day(drugs: TypedTable) -> Floats:
     """By each row's `frequency`. Without that column, a dose is a day's."""
     if "frequency" not in drugs.columns:
         return np.ones(len(drugs))
@@ -152,7 +152,7 @@ def _doses_a_day(drugs: Table) -> Floats:
 
 
 def _looked_up(
-    drugs: Table, key: str, known: dict[str, float], default: float, used: Bools, log: Log
+    drugs: TypedTable, key: str, known: dict[str, float], default: float, used: Bools, log: Log
 ) -> Floats:
     if key not in drugs.columns:
         return np.full(len(drugs), default)

@@ -23,7 +23,7 @@ from riskfold.core.types import Floats, Ints
 from riskfold.expressions.evaluator import Column
 from riskfold.reading.cells import Kind, label
 from riskfold.reading.sheet import fold
-from riskfold.reading.table import ID, Log, Table
+from riskfold.reading.table import ID, Log, TypedTable
 from riskfold.reading.toml_text import setting
 from riskfold.scales.catalogue import ranges
 from riskfold.scales.units import analytes_named, in_stated_unit, readings
@@ -64,7 +64,7 @@ def missing_codes(name: str, values: Column, kind: Kind, ids: Column | None = No
     return [_written(code, kind) for code in _suspects_among_patients(name, values, kind, "", ids).codes]
 
 
-def check_values(table: Table, recipe: Recipe, scales: list[Scale], log: Log) -> None:
+def check_values(table: TypedTable, recipe: Recipe, scales: list[Scale], log: Log) -> None:
     """Log a fault for each column that holds such values. A scale checks its own items."""
     declared = {fold(name): settings for name, settings in recipe.variables.items()}
     missing = {fold(name): codes for name, codes in recipe.data.missing.items()}
@@ -99,7 +99,7 @@ def _suspects_among_patients(name: str, values: Column, kind: Kind, unit: str, i
 
 
 def _about_codes(
-    table: Table, key: str, values: Floats, codes: tuple[float, ...], declared: tuple[float | str, ...]
+    table: TypedTable, key: str, values: Floats, codes: tuple[float, ...], declared: tuple[float | str, ...]
 ) -> str:
     written = [_written(code, table.kinds[key]) for code in codes]
     line = setting("missing", {table.names[key]: [*declared, *written]})
@@ -110,7 +110,7 @@ def _about_codes(
     )
 
 
-def _about_slips(table: Table, key: str, values: Floats, found: Suspects) -> str:
+def _about_slips(table: TypedTable, key: str, values: Floats, found: Suspects) -> str:
     kind = table.kinds[key]
     rows = np.flatnonzero(np.isin(values, found.slips))
     others = values[~np.isin(values, (*found.slips, *found.codes))]
@@ -124,7 +124,7 @@ def _about_slips(table: Table, key: str, values: Floats, found: Suspects) -> str
     )
 
 
-def _if_real(table: Table, key: str, values: Floats) -> str:
+def _if_real(table: TypedTable, key: str, values: Floats) -> str:
     name = table.names[key]
     if table.kinds[key] == "date":
         return f"If every date is real, say so with `{setting('missing', {name: []})}`."
@@ -132,7 +132,7 @@ def _if_real(table: Table, key: str, values: Floats) -> str:
     return f"If every value is real, add `{setting(name, {'range': limits})}` under [variables]."
 
 
-def _places(table: Table, key: str, rows: Ints) -> str:
+def _places(table: TypedTable, key: str, rows: Ints) -> str:
     """The first cell's file, row and column, and the next few rows of that file."""
     same_file = rows[table.file[rows] == table.file[rows[0]]]
     more = [str(row) for row in table.row[same_file[1:_ROWS_SHOWN]]]

@@ -10,7 +10,7 @@ from riskfold.core.text import counted
 from riskfold.core.types import Floats, Ints
 from riskfold.reading.cells import label
 from riskfold.reading.sheet import fold
-from riskfold.reading.table import Log, Table
+from riskfold.reading.table import Log, TypedTable
 from riskfold.reading.toml_text import setting
 from riskfold.scales.catalogue import items_of, ranges, shorter_form
 
@@ -30,7 +30,7 @@ def out_of_range(variable: Variable, value: float) -> str:
     return f"{text}. Correct it, or list it under `missing`"
 
 
-def check_scale(table: Table, scale: Scale, zero_based: bool, log: Log) -> None:
+def check_scale(table: TypedTable, scale: Scale, zero_based: bool, log: Log) -> None:
     """Check the scale's columns and bring them to its own coding, in place.
 
     A stored score is kept only for ratings with none of its items, since sums of some items are common.
@@ -65,7 +65,7 @@ def check_scale(table: Table, scale: Scale, zero_based: bool, log: Log) -> None:
             log.fault(key, message)
 
 
-def _check_form(table: Table, scale: Scale, log: Log) -> None:
+def _check_form(table: TypedTable, scale: Scale, log: Log) -> None:
     if shorter := shorter_form(scale, [heading for file in table.files for heading in file.headings.values()]):
         log.errors.append(
             f"The files hold just the {len(shorter.items)} items of {shorter.label}, which {scale.label} "
@@ -124,7 +124,7 @@ def _stored_score(name: str, stored: Floats, items: list[Floats], needed: int, l
 
 
 def _wrong_codes(
-    table: Table, scale: Scale, numbers: dict[str, Floats], wrong: dict[str, Ints], zero_based: bool
+    table: TypedTable, scale: Scale, numbers: dict[str, Floats], wrong: dict[str, Ints], zero_based: bool
 ) -> str:
     key, rows = next(iter(wrong.items()))
     low, high = {fold(name): bounds for name, bounds in ranges(scale).items()}[key]

@@ -13,7 +13,7 @@ from riskfold.core.text import counted
 from riskfold.core.types import Bools, Floats, Ints
 from riskfold.expressions.evaluator import Column
 from riskfold.reading.sheet import fold
-from riskfold.reading.table import Log, Table, picked, present
+from riskfold.reading.table import Log, TypedTable, picked, present
 from riskfold.scales.catalogue import ranges
 
 
@@ -65,7 +65,7 @@ class Store:
             self._varies[key] = key in self.visits.table.columns and len(self.visits.first_rows(key)[1]) > 0
         return self._varies[key]
 
-    def cells(self, key: str, timepoint: str = "") -> tuple[Table, Ints]:
+    def cells(self, key: str, timepoint: str = "") -> tuple[TypedTable, Ints]:
         """The table and row that hold each patient's value."""
         if timepoint:
             return self.visits.table, self.rating(timepoint, key).row

@@ -15,7 +15,7 @@ from riskfold.reading.files import read_sheets
 from riskfold.reading.headers import NoIdError
 from riskfold.reading.layouts import items_to_columns, side_by_side, visit_key
 from riskfold.reading.sheet import Sheet, fold
-from riskfold.reading.table import Log, Table, stacked
+from riskfold.reading.table import Log, TypedTable, stacked
 from riskfold.scales.catalogue import find_columns
 from riskfold.scales.units import analytes, analytes_named
 from riskfold.standards import in_usual_layout
@@ -62,7 +62,7 @@ class TableReader:
         #: Whether every file could be read.
         self.complete = True
 
-        parts: dict[str, list[Table]] = {"patients": [], "visits": [], "medications": []}
+        parts: dict[str, list[TypedTable]] = {"patients": [], "visits": [], "medications": []}
         for role in parts:
             for source in getattr(sources, role):
                 try:
@@ -81,7 +81,7 @@ class TableReader:
         """The name of the id column, which the files may have settled."""
         return self._identities.name
 
-    def _read(self, source: Any, role: str) -> Iterator[tuple[str, Table]]:
+    def _read(self, source: Any, role: str) -> Iterator[tuple[str, TypedTable]]:
         try:
             sheets = read_sheets(source, self._settings, role, self._is_text)
         except NoIdError:
@@ -93,10 +93,10 @@ class TableReader:
             for belongs, sheet in in_usual_layout(whole, role, self._recipe, self._log):
                 yield from self._tables(self._identities.identified(self._renamed(sheet)), belongs)
 
-    def _typed(self, sheet: Sheet, timed: bool = False) -> Table:
+    def _typed(self, sheet: Sheet, timed: bool = False) -> TypedTable:
         return self._columns.typed(sheet, self.id, timed)
 
-    def _tables(self, sheet: Sheet, role: str) -> Iterator[tuple[str, Table]]:
+    def _tables(self, sheet: Sheet, role: str) -> Iterator[tuple[str, TypedTable]]:
         settings = self._settings
         if role == "medications":
             yield role, self._typed(sheet, timed=True)
@@ -142,7 +142,7 @@ class TableReader:
                 beside[code] = {new: source for new, source in sources.items() if source}
         return beside
 
-    def _split(self, sheet: Sheet, visits: dict[str, dict[str, str]]) -> Iterator[tuple[str, Table]]:
+    def _split(self, sheet: Sheet, visits: dict[str, dict[str, str]]) -> Iterator[tuple[str, TypedTable]]:
         """Each visit's side-by-side columns as a table of visits, and the rest as a table of patients."""
         shared = list(filter(None, map(sheet.heading, (self.id, self._settings.admission))))
         moved: list[str] = []

@@ -17,7 +17,7 @@ from riskfold.core.types import Bools, Floats, Ints
 from riskfold.expressions.evaluator import Column, evaluate
 from riskfold.expressions.syntax import Call, Expression, Name, parse, rewrite, unparse
 from riskfold.reading.sheet import fold
-from riskfold.reading.table import Table, picked
+from riskfold.reading.table import TypedTable, picked
 
 
 class Values:
@@ -120,7 +120,7 @@ class Values:
         """Whether a recorded value can be had for each patient without saying when."""
         return not self.is_repeated(term) or self.store.holder(term.key) is self.store.patients
 
-    def cells(self, term: Term) -> tuple[Table, Ints]:
+    def cells(self, term: Term) -> tuple[TypedTable, Ints]:
         """The table and row that hold each patient's recorded value."""
         return self.store.cells(term.key, term.variable.timepoint)
 

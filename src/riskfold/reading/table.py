@@ -63,7 +63,7 @@ class File:
 
 
 @dataclass(frozen=True)
-class Table:
+class TypedTable:
     """Columns, their names and their kinds are held by key."""
 
     columns: dict[str, Column]
@@ -81,7 +81,7 @@ class Table:
     def put(self, key: str, name: str, values: Column, kind: Kind = "number") -> None:
         self.columns[key], self.names[key], self.kinds[key] = values, name, kind
 
-    def take(self, rows: Ints) -> "Table":
+    def take(self, rows: Ints) -> "TypedTable":
         if len(rows) == len(self) and (rows == np.arange(len(self))).all():
             return self
         columns = {key: values[rows] for key, values in self.columns.items()}
@@ -99,13 +99,13 @@ class Table:
         return f"{self.place(rows[0], key)}: `{shown}` {message}{others}."
 
 
-def stacked(tables: Sequence[Table], log: Log) -> Table:
+def stacked(tables: Sequence[TypedTable], log: Log) -> TypedTable:
     """One table of all the rows. A column is missing in the rows of a file that lacks it."""
     if len(tables) == 1:
         return tables[0]
     offsets = np.cumsum([0, *(len(table.files) for table in tables)])
     none = np.zeros(0, dtype=np.int64)
-    whole = Table(
+    whole = TypedTable(
         {},
         {},
         {},

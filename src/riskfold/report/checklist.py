@@ -6,7 +6,7 @@ from importlib.resources import files
 from typing import get_args
 
 from riskfold.core.exhibits import Role, Table
-from riskfold.report.document import Entry, Item, Link, Section
+from riskfold.report.document import Entry, Hyperlink, Item, Section
 from riskfold.results.content import Results
 
 #: Of the exhibits with one role. Those of the main part come first.
@@ -19,11 +19,11 @@ PREFACE = (
 
 def checklist(results: Results, methods: Section, entries: Sequence[Entry]) -> list[Item]:
     places = {
-        part.anchor: [Link(f"Methods: {part.title}", part.anchor)]
+        part.anchor: [Hyperlink(f"Methods: {part.title}", part.anchor)]
         for part in methods.sections
         if part.is_written
     }
-    places["summary"] = [Link("Summary and abstract", "summary")]
+    places["summary"] = [Hyperlink("Summary and abstract", "summary")]
     places["population"] = places["summary"] * bool(results.population)
     models = [model for outcome in results.outcomes.values() for model in outcome.models.values()]
     places["cluster_methods"] = places["methods-validation"] * any(one.performance.left_out for one in models)
@@ -31,7 +31,7 @@ def checklist(results: Results, methods: Section, entries: Sequence[Entry]) -> l
     for role in get_args(Role):
         own = [entry for entry in entries if entry.exhibit.role == role and _is_featured(entry, results)]
         own = [entry for entry in own if entry.number or role == "specification"] or own[:1]
-        places[role] = [Link(_title(entry), entry.anchor) for entry in own[:MOST_LINKS]]
+        places[role] = [Hyperlink(_title(entry), entry.anchor) for entry in own[:MOST_LINKS]]
     items = []
     for group, rows in tomllib.loads((files("riskfold.report") / "tripod.toml").read_text("utf-8")).items():
         for number, row in rows.items():

@@ -23,7 +23,7 @@ class Entry:
     anchor: str = ""
 
 
-class Link(NamedTuple):
+class Hyperlink(NamedTuple):
     text: str
     anchor: str
 
@@ -35,7 +35,7 @@ class Gap(NamedTuple):
 
 
 #: In a string, what stands between backticks is set as code.
-Run = str | Entry | Link | Gap
+Run = str | Entry | Hyperlink | Gap
 
 
 class Paragraph:
@@ -81,7 +81,7 @@ class Item(NamedTuple):
     group: str
     number: str
     topic: str
-    links: list[Link]
+    links: list[Hyperlink]
     #: What the authors must still do.
     left: str
 

@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from riskfold.report.document import Entry, Link, Paragraph, Section
+from riskfold.report.document import Entry, Hyperlink, Paragraph, Section
 from riskfold.report.tables import table_view
 from riskfold.report.wording import SIMULATED, capitalised, code_parts, printable, spelled_out, with_signs_kept
 
@@ -48,7 +48,7 @@ def _environment() -> Environment:
         "download": _download,
     }
     environment.globals |= {"table_view": table_view, "SIMULATED": SIMULATED}
-    for kind in (Entry, Link, Paragraph, Section):
+    for kind in (Entry, Hyperlink, Paragraph, Section):
         environment.tests[kind.__name__.lower()] = lambda value, kind=kind: isinstance(value, kind)
     return environment
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from riskfold.core.exhibits import Role
 from riskfold.core.text import code, counted, listed
 from riskfold.report.answer import answer, warnings_in, warnings_of
-from riskfold.report.document import Entry, Gap, Link, Paragraph, Run, Section
+from riskfold.report.document import Entry, Gap, Hyperlink, Paragraph, Run, Section
 from riskfold.report.outline import WHOLE_MODEL, Outline, in_full
 from riskfold.report.verdicts import statements, where
 from riskfold.report.wording import capitalised, introduced, model_title, period, sentence
@@ -59,12 +59,14 @@ def _pointers(main: Sequence[Entry], further: Sequence[Entry]) -> Iterator[Run]:
     """`further` are in the supplement."""
     entries = [*main, *further]
     for role, words in _POINTERS.items():
-        own: list[Entry | Link] = [entry for entry in entries if entry.exhibit.role == role and entry.number]
+        own: list[Entry | Hyperlink] = [
+            entry for entry in entries if entry.exhibit.role == role and entry.number
+        ]
         if role == "specification":
             notes = [entry for entry in main if entry.exhibit.role == role and not entry.number]
-            own += [Link("the text below", note.anchor) for note in notes[:1]]
+            own += [Hyperlink("the text below", note.anchor) for note in notes[:1]]
             notes = [entry for entry in further if entry.exhibit.role == role and not entry.number]
-            own += [Link("the supplement’s text", note.anchor) for note in notes[:1]]
+            own += [Hyperlink("the supplement’s text", note.anchor) for note in notes[:1]]
         for index, entry in enumerate(own):
             yield f"{words} " if not index else " and " if entry is own[-1] else ", "
             yield entry
@@ -122,7 +124,7 @@ def _outcome(name: str, index: int, results: Results, outline: Outline) -> Secti
         one for one in outline.supplement[name] if one.about == featured and one.exhibit.role not in shown
     ]
     further += _long_parts(name, results, outline)
-    rest = "Further results are in ", Link("the supplement", f"supplement-{index}"), "."
+    rest = "Further results are in ", Hyperlink("the supplement", f"supplement-{index}"), "."
     shipped = featured and outcome.models[featured].learns and not outcome.models[featured].not_shipped
     in_file = "The full model, with all its terms and digits, is in its model file. " * bool(shipped)
     pointers = Paragraph(*_pointers(main, further), in_file, *rest)
@@ -135,7 +137,7 @@ def _in_brief(name: str, index: int, results: Results, outline: Outline) -> Para
     text = " ".join([answer(outcome).conclusion, *(one.in_prose for one in told[:1])])
     tables = [one for one in outline.supplement[name] if one.exhibit.role == "performance" and not one.about]
     tables += _long_parts(name, results, outline)
-    rest = "The rest is in ", Link("the supplement", f"supplement-{index}"), "."
+    rest = "The rest is in ", Hyperlink("the supplement", f"supplement-{index}"), "."
     return Paragraph(f"{text} ", *_pointers((), tables), *rest, lead=f"{outcome.label or name}.")
 
 

@@ -15,7 +15,7 @@ from docx.text.paragraph import Paragraph as WordParagraph
 
 from riskfold.core.exhibits import Note, Table
 from riskfold.report.checklist import PREFACE, checklist_table
-from riskfold.report.document import Document, Entry, Gap, Link, Paragraph, Run, Section
+from riskfold.report.document import Document, Entry, Gap, Hyperlink, Paragraph, Run, Section
 from riskfold.report.drawing.png import png_file
 from riskfold.report.figures import Drawable, whole_drawing
 from riskfold.report.tables import Row, Shown, TableView, table_view
@@ -112,7 +112,7 @@ def _runs(written: WordParagraph, runs: Sequence[Run]) -> None:
         elif isinstance(run, Entry):
             write(written, run.number.replace(" ", "\N{NO-BREAK SPACE}"))
         else:
-            write(written, run.text if isinstance(run, Link) else run)
+            write(written, run.text if isinstance(run, Hyperlink) else run)
 
 
 def _exhibit(word: Word, entry: Entry, simulated: bool) -> None:

@@ -13,7 +13,7 @@ from riskfold.results.judgement import Evaluation
 from riskfold.validation.findings import NO_PREDICTORS
 
 
-class Counts(NamedTuple):
+class CountsBehind(NamedTuple):
     """The patients at risk who had a prediction, and their events: for each window of time behind a figure.
 
     Those lost before the horizon are among them, since they inform the weights of the others.
@@ -33,9 +33,9 @@ def decisive_window(figures: Assessment) -> Assessment:
     return min(windows_behind(figures), key=lambda window: (window.landmark, -window.horizon))
 
 
-def counts_behind(figures: Assessment) -> Counts:
+def counts_behind(figures: Assessment) -> CountsBehind:
     windows = windows_behind(figures)
-    return Counts(
+    return CountsBehind(
         [window.patients for window in windows],
         [window.events for window in windows if window.events is not None],
     )

@@ -58,7 +58,7 @@ class LearningPoint(Assessment):
     training_patients: int
 
 
-class Correction(Keyed):
+class CorrectedFigure(Keyed):
     apparent: Estimate
     optimism: Estimate
     corrected: Estimate
@@ -68,7 +68,7 @@ class Optimism(Keyed):
     """Its further keys are those of the figures that were corrected."""
 
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, Correction]
+    __pydantic_extra__: dict[str, CorrectedFigure]
     resamples: int
 
 

@@ -10,7 +10,7 @@ from riskfold.core.exhibits import Cell, Chart, Exhibit, Note, Panel, Series, Ta
 from riskfold.core.privacy import SMALLEST_GROUP
 from riskfold.metrics.assessment import NAMES, Assessment, in_words
 from riskfold.results.content import (
-    Correction,
+    CorrectedFigure,
     Instability,
     LearningPoint,
     ModelResults,
@@ -107,7 +107,7 @@ def _whole_range(name: str, values: Sequence[float]) -> tuple[float, float]:
     return float(low), 1.0 if name == "auc" else float(1.15 * high)
 
 
-def optimism(apparent: Headline, bootstrap: Bootstrap) -> dict[str, Correction]:
+def optimism(apparent: Headline, bootstrap: Bootstrap) -> dict[str, CorrectedFigure]:
     """Efron's correction: what refits lose, on average, from their own sample to the cohort."""
     found = {}
     for name, value in apparent.items():
@@ -115,7 +115,7 @@ def optimism(apparent: Headline, bootstrap: Bootstrap) -> dict[str, Correction]:
             {name: own[name] - test[name]} for own, test in zip(bootstrap.training, bootstrap.test, strict=True)
         ]
         lost = _mean(losses, name)
-        found[name] = Correction(
+        found[name] = CorrectedFigure(
             apparent=Estimate.of(value), optimism=Estimate.of(lost), corrected=Estimate.of(value - lost)
         )
     return found
