@@ -74,7 +74,7 @@ def test_splits_competitors_and_surrogates(number):
         assert grower.loss(node) == theirs["loss"]
         if node.split is None:
             continue
-        splits = list(grower.plain_splits(node))[:5]
+        splits = grower.plain_splits(node, 5)
         assert splits[0] == node.split
         for split, other in zip(splits, [theirs["split"], *theirs["competitors"]], strict=True):
             assert_same_test(split.test, other, schema)
@@ -89,7 +89,7 @@ def test_splits_competitors_and_surrogates(number):
 def test_improvement_and_agreement_when_values_are_missing():
     grower = grower_for(0)
     root = grow_and_prune(grower, None).nodes[0]
-    gleason = list(grower.plain_splits(root))[1]
+    gleason = grower.plain_splits(root, 2)[1]
     assert (round(gleason.score, 5), gleason.observed) == (8.39957, 143)
     assert round(grower.surrogates(root)[0].score, 3) == 0.863
 

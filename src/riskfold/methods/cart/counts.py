@@ -1,49 +1,105 @@
-"""How many of a large node's patients have each value, for the predictors with few values.
+"""How many of a node's patients have each value, for all the predictors with few values at once.
 
-Counts add up, so of a node's two branches only the smaller need be counted.
+A patient's codes lie side by side, a byte each, so one comparison looks for a value among 64 predictors.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from riskfold.core.types import Ints
-from riskfold.kernels.compiling import inner_kernel
+from riskfold.kernels.compiling import inner_kernel, inner_routine
+from riskfold.kernels.vectors import aligned_zeros, load, store, zeros
 from riskfold.methods.cart.ranks import Codes, Ranks
 
-#: (sides, values of all those predictors).
-Counts = NDArray[np.int32]
-
 FEW_VALUES = 64
-#: Smaller nodes are counted as they are searched. That is as quick, and a deep tree's counts would fill memory.
-LARGE_NODE = 256
+_BLOCK = 64
+#: A byte counts to this.
+_RUN = 255
 
 
-class Counter:
-    def __init__(self, ranks: Ranks) -> None:
-        widths = np.diff(ranks.start) + 1
-        widths[widths > FEW_VALUES] = 0
-        ends = widths.cumsum()
-        #: Where each predictor's counts begin; -1 for one with many values.
-        self.places = np.where(widths > 0, ends - widths, -1)
-        self._codes, self._counted, self._size = ranks.codes, np.flatnonzero(widths), int(widths.sum())
+class Counter(NamedTuple):
+    #: (blocks, patients, _BLOCK): the codes; and for each block, the most values that a predictor has.
+    table: NDArray[np.uint8]
+    values: Ints
+    #: Each predictor's place in the blocks; -1 for one with many values.
+    places: Ints
+    #: (sides, codes, places): the answer.
+    counts: NDArray[np.int32]
 
-    def count(self, *sides: Ints) -> Counts:
-        counts = np.zeros((len(sides), self._size), np.int32)
-        for rows, own in zip(sides, counts, strict=True):
-            _count(self._codes, self._counted, self.places, rows, own)
-        return counts
+
+def make_counter(ranks: Ranks) -> Counter:
+    sizes = ranks.start[1:] - ranks.start[:-1]
+    # Predictors with as many values share a block.
+    few = sizes.argsort()[: np.count_nonzero(sizes <= FEW_VALUES)]
+    blocks, places = -(-len(few) // _BLOCK), np.full(len(sizes), -1)
+    places[few] = np.arange(len(few))
+    table = aligned_zeros(blocks, ranks.codes.shape[1], _BLOCK, dtype=np.uint8)
+    values = np.zeros(blocks, np.int64)
+    _transpose(ranks.codes, few, sizes, table.view("<u4"), values, np.zeros(512, np.uint32))
+    rounded = -(-max(values.tolist(), default=0) // 4) * 4
+    return Counter(table, values, places, np.empty((3, rounded, blocks * _BLOCK), np.int32))
 
 
 @inner_kernel
-def _count(codes: Codes, predictors: Ints, places: Ints, rows: Ints, counts: Counts) -> None:
-    # Three predictors at a time: with one, each addition would wait for the last to the same count.
-    last = len(predictors) - 1
-    for k in range(0, len(predictors), 3):
-        a, b, c = predictors[k], predictors[min(k + 1, last)], predictors[min(k + 2, last)]
-        at_a, at_b, at_c = np.uint64(places[a]), np.uint64(places[b]), np.uint64(places[c])
-        codes_a, codes_b, codes_c = codes[a], codes[b], codes[c]
-        for i in range(len(rows)):
-            row = np.uint64(rows[i])
-            counts[at_a + codes_a[row]] += 1
-            counts[at_b + codes_b[row]] += b != a
-            counts[at_c + codes_c[row]] += c != b
+def _transpose(codes: Codes, few: Ints, sizes: Ints, table: Codes, values: Ints, words: Codes) -> None:
+    """Fill the table four predictors at a time, by way of `words`."""
+    for first in range(0, codes.shape[1], len(words)):
+        for place in range(len(few)):
+            column, shift = codes[few[place]][first : first + len(words)], np.uint32(8 * (place % 4))
+            values[place // _BLOCK] = sizes[few[place]]
+            for i in range(len(column)):
+                words[i] = column[i] << shift | (words[i] if shift else np.uint32(0))
+            if place % 4 == 3 or place == len(few) - 1:
+                block, lane = table[place // _BLOCK][first:], np.uintp(place % _BLOCK // 4)
+                for i in range(len(column)):
+                    block[i, lane] = words[i]
+
+
+@inner_routine
+def count(table: NDArray[np.uint8], values: Ints, rows: Ints, counts: NDArray[np.int32]) -> None:
+    """Set the (codes, places) counts for these rows, four codes at a time."""
+    width = counts.shape[1]
+    for block in range(len(table)):
+        codes = table[block]
+        for code in range(0, values[block], 4):
+            for k in range(4):
+                store(counts, (code + k) * width + block * _BLOCK, zeros(counts, _BLOCK))
+        for first in range(0, len(rows), _RUN):
+            run = rows[first : first + _RUN]
+            for code in range(0, values[block], 4):
+                a = b = c = d = zeros(table, _BLOCK)
+                for i in range(len(run)):
+                    own = load(codes, _BLOCK * run[i], _BLOCK)
+                    a, b = _tick(a, own, code), _tick(b, own, code + 1)
+                    c, d = _tick(c, own, code + 2), _tick(d, own, code + 3)
+                at = code * width + block * _BLOCK
+                for ticks in (a, b, c, d):
+                    store(counts, at, _carry(load(counts, at, _BLOCK), ticks))
+                    at += width
+
+
+@intrinsic
+def _tick(context: Any, ticks: Any, codes: Any, code: Any) -> Any:
+    """One more in each lane that holds `code`."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        kind = values[0].type
+        first = builder.insert_element(kind(None), builder.trunc(values[2], kind.element), ir.IntType(32)(0))
+        wanted = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), _BLOCK)(None))
+        return builder.add(values[0], builder.zext(builder.icmp_unsigned("==", values[1], wanted), kind))
+
+    return ticks(ticks, codes, code), generate
+
+
+@intrinsic
+def _carry(context: Any, counts: Any, ticks: Any) -> Any:
+    """The sum of a batch of counts and one of bytes."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.add(values[0], builder.zext(values[1], values[0].type))
+
+    return counts(counts, ticks), generate

@@ -1,7 +1,5 @@
 """How a tree came about: its pruning, and each split's strength, surrogates and closest rivals."""
 
-from itertools import islice
-
 from riskfold.core.exhibits import Cell, Chart, Exhibit, Panel, Series, Table
 from riskfold.core.schema import Schema
 from riskfold.methods.cart.export import shareable
@@ -129,7 +127,7 @@ def _in_words(split: Division, grower: Grower) -> str:
 
 
 def _rivals(node: Grown, chosen: Division, grower: Grower) -> list[tuple[Cell, ...]]:
-    found = [*islice(grower.plain_splits(node), RIVALS), *grower.composite_splits(node, RIVALS)]
+    found = [*grower.plain_splits(node, RIVALS), *grower.composite_splits(node, RIVALS)]
     found.sort(key=lambda split: -grower.penalised(split, node))
     others = [split for split in found if split.test != chosen.test][: RIVALS - 1 if grower.composites else 4]
     impurity = grower.impurity(node)

@@ -2,25 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from riskfold.core.cohort import Cohort
-from riskfold.core.types import Bools, Floats, Ints
+from riskfold.core.types import Ints
+from riskfold.expressions.evaluator import TIE
 from riskfold.methods.cart.composites import CompositeSearch
-from riskfold.methods.cart.counts import LARGE_NODE, Counter, Counts
 from riskfold.methods.cart.ranks import rank
+from riskfold.methods.cart.routing import Branches, follow_cut, group
 from riskfold.methods.cart.search import Terms
 from riskfold.methods.cart.settings import CartSettings, Costs
-from riskfold.methods.cart.splits import BETTER, SCORE, Histograms, Sides, find_splits, find_surrogates
+from riskfold.methods.cart.splits import BETTER, Splitter
 from riskfold.modelfile.tree import UNKNOWN, AtLeast, Categories, Intervals, Test
 from riskfold.outcomes import Binary
 
 #: With unequal weights, this many of the best composites by count are scored again by weight.
 _RESCORED = 50
-_UNCOUNTED = np.zeros((0, 0), np.int32)
 
 
 class Division(NamedTuple):
@@ -33,7 +32,7 @@ class Division(NamedTuple):
     gap: tuple[float, float] = (0.0, 0.0)
 
 
-@dataclass
+@dataclass(slots=True)
 class Grown:
     """A node, with the patients that it was grown on: first the `others`, who had no event."""
 
@@ -50,8 +49,6 @@ class Grown:
     majority: float = 1.0
     #: Found when they are first needed.
     surrogates: list[Division] | None = None
-    #: Of the others and of the events, in a large node that is searched.
-    counts: Counts | None = None
 
     @property
     def weight(self) -> float:
@@ -75,19 +72,19 @@ class Grower:
         self.costs = settings.costs or Costs()
         self.event = outcome.y == 1
         self.weight = outcome.weight / outcome.weight.mean()
-        self._unequal = self.weight if np.ptp(self.weight) else np.empty(0)
+        self._unequal = self.weight if np.count_nonzero(self.weight != self.weight[0]) else np.empty(0)
         # Costs act on growth as altered priors, which leave the total weight as it was.
-        costs = np.array([self.costs.false_positive, self.costs.false_negative])
-        self._priors = costs / (costs @ [1 - outcome.prevalence, outcome.prevalence])
+        other, event, share = self.costs.false_positive, self.costs.false_negative, outcome.prevalence
+        self._priors = np.array([other, event]) / (other * (1 - share) + event * share)
         self.composites = CompositeSearch(cohort, settings.composites) if settings.composites else None
         nominal = np.array([predictor.type == "nominal" for predictor in cohort.schema.predictors], dtype=bool)
         self.ranks = rank(cohort.x, nominal)
-        self._scratch = Histograms.sized_for(self.ranks)
-        self._counter = Counter(self.ranks)
+        self._splitter = Splitter(self.ranks, self._unequal, self._priors, settings.min_child)
+        self._sums = np.empty(12)
 
     def root(self, rows: Ints) -> Grown:
-        event = self.event[rows]
-        return self._node(np.concatenate([rows[~event], rows[event]]), 0)
+        rows, sums = self._grouped(rows, len(rows), self.event[rows].view(np.int8))
+        return Grown(rows, int(sums[0]), sums[6], sums[8])
 
     def loss(self, node: Grown) -> float:
         """What pruning counts against the node as a leaf."""
@@ -96,9 +93,10 @@ class Grower:
 
     def losses(self, node: Grown) -> tuple[float, float]:
         """The loss for a non-event and for an event that end in this node."""
+        risk = node.risk
         if self.settings.prune == "brier":
-            return node.risk**2, (1 - node.risk) ** 2
-        if node.risk > BETTER * self.costs.threshold:
+            return risk * risk, (1 - risk) * (1 - risk)
+        if risk > BETTER * self.costs.threshold:
             return self.costs.false_positive, 0.0
         return 0.0, self.costs.false_negative
 
@@ -110,22 +108,19 @@ class Grower:
                 continue
             if self.loss(node) <= least_loss or (split := self.best_split(node)) is None:
                 continue
-            branch = split.test.branch(self.cohort.x, node.rows)
-            _, first, second = self._sums(branch + 1, node.rows, 3)
+            branch, undecided = self._branch(split.test, node.rows)
+            rows, sums = self._grouped(node.rows, node.others, branch)
+            first, second = sums[6] + sums[7], sums[8] + sums[9]
             if not first or not second:
                 continue
             node.split, node.children = split, (len(nodes), len(nodes) + 1)
             node.otherwise, node.majority = int(second > first), max(first, second) / (first + second)
-            second_way = self._settle(node, node.rows, branch) == 1
-            nodes += [self._node(node.rows[way], node.depth + 1) for way in (~second_way, second_way)]
-            smaller, larger = sorted(nodes[-2:], key=lambda child: len(child.rows))
-            if (
-                node.counts is not None
-                and len(larger.rows) >= LARGE_NODE
-                and larger.depth < self.settings.depth
-            ):
-                smaller.counts = self._count(smaller)
-                larger.counts = node.counts - smaller.counts
+            if undecided:
+                node.surrogates = self._surrogates(node, split.test, rows, sums)
+                rows, sums = self._grouped(node.rows, node.others, self._settled(node, node.rows, branch))
+            middle = int(sums[0] + sums[1])
+            nodes.append(Grown(rows[:middle], int(sums[0]), sums[6], sums[7], node.depth + 1))
+            nodes.append(Grown(rows[middle:], int(sums[2]), sums[8], sums[9], node.depth + 1))
             # New patients follow the larger branch, counting those whom the surrogates placed.
             if lead := nodes[-1].weight - nodes[-2].weight:
                 node.otherwise = int(lead > 0)
@@ -138,23 +133,19 @@ class Grower:
             rows = arriving.pop(index)
             yield rows
             if node.split is not None:
-                branch = self._settle(node, rows, node.split.test.branch(self.cohort.x, rows))
+                branch, undecided = self._branch(node.split.test, rows)
+                branch = self._settled(node, rows, branch) if undecided else branch
                 arriving.update({child: rows[branch == way] for way, child in enumerate(node.children)})
 
     def best_split(self, node: Grown) -> Division | None:
         """The split with the greatest improvement, after a composite has paid for its further items."""
-        best = next(self.plain_splits(node), None)
-        rivals = self.composite_splits(node, 1, best.score if best else 0.0)
-        return rivals[0] if rivals else best
+        plain = self.plain_splits(node, 1)
+        found = self.composite_splits(node, 1, plain[0].score if plain else 0.0) or plain
+        return found[0] if found else None
 
-    def plain_splits(self, node: Grown) -> Iterator[Division]:
-        """Each predictor's best split, best first. Valid until the next search."""
-        ends = np.array([0, node.others, len(node.rows), len(node.rows)])
-        if node.counts is None and len(node.rows) >= LARGE_NODE:
-            node.counts = self._count(node)
-        sides = self._sides(node.rows, ends, node.counts)
-        find_splits(self.ranks, sides, self._priors, self.settings.min_child, self._scratch)
-        return self._found(above=1e-12)
+    def plain_splits(self, node: Grown, keep: int) -> list[Division]:
+        """The best splits of the `keep` best predictors, best first."""
+        return [self._division(*found) for found in self._splitter.splits(node.rows, node.others, keep)]
 
     def composite_splits(self, node: Grown, keep: int, bar: float = 0.0) -> list[Division]:
         """The best composites whose penalised improvement exceeds `bar`, best first."""
@@ -182,75 +173,63 @@ class Grower:
 
     def surrogates(self, node: Grown) -> list[Division]:
         """The splits that imitate the node's own better than sending everyone with the majority does."""
-        if node.split is None or not self.settings.surrogates:
+        if node.surrogates is None and node.split is not None and self.settings.surrogates:
+            branch, _ = self._branch(node.split.test, node.rows)
+            node.surrogates = self._surrogates(
+                node, node.split.test, *self._grouped(node.rows, node.others, branch)
+            )
+        return node.surrogates or []
+
+    def _surrogates(self, node: Grown, test: Test, rows: Ints, sums: list[float]) -> list[Division]:
+        if not self.settings.surrogates:
             return []
-        if node.surrogates is None:
-            test = node.split.test
-            branch = test.branch(self.cohort.x, node.rows)
-            sides = [node.rows[branch == way] for way in (0, 1, UNKNOWN)]
-            ends = np.cumsum([0, *map(len, sides)])
-            rows = np.concatenate(sides)
-            counts = None
-            if node.counts is not None:
-                larger = int(len(sides[1]) > len(sides[0]))
-                sides[larger] = rows[:0]
-                counts = self._counter.count(*sides)
-                counts[larger] = node.counts.sum(axis=0) - counts.sum(axis=0)
-            find_surrogates(self.ranks, self._sides(rows, ends, counts), self._scratch)
-            scores = self._scratch.found[:, SCORE]
-            scores /= self.weight[rows[: ends[2]]].sum()
-            if not isinstance(test, AtLeast):
-                scores[test.predictor] = 0
-            found = self._found(above=BETTER * node.majority)
-            node.surrogates = list(islice(found, self.settings.surrogates))
-        return node.surrogates
-
-    def _count(self, node: Grown) -> Counts:
-        return self._counter.count(node.rows[: node.others], node.rows[node.others :])
-
-    def _sides(self, rows: Ints, ends: Ints, counts: Counts | None) -> Sides:
-        return Sides(rows, ends, self._unequal, _UNCOUNTED if counts is None else counts, self._counter.places)
+        first, placed, weight = int(sums[0] + sums[1]), int(sum(sums[:4])), sum(sums[6:10])
+        own, bar = -1 if isinstance(test, AtLeast) else test.predictor, BETTER * node.majority * weight
+        found = self._splitter.surrogates(rows, first, placed, own, bar, self.settings.surrogates)
+        return [self._division(j, agreed / weight, *rest) for j, agreed, *rest in found]
 
     def _item_penalty(self, node: Grown) -> float:
         return self.settings.composites.near_tie * self.impurity(node) if self.settings.composites else 0.0
 
-    def _node(self, rows: Ints, depth: int) -> Grown:
-        event = self.event[rows]
-        others = len(rows) - int(np.count_nonzero(event))
-        weights = self._sums(event, rows, 2) if len(self._unequal) else (others, len(rows) - others)
-        return Grown(rows, others, weights[0], weights[1], depth)
+    def _grouped(self, rows: Ints, others: int, branch: Branches) -> tuple[Ints, list[float]]:
+        """The rows by branch, and their sums as `group` gives them."""
+        grouped = np.empty(len(rows), np.int64)
+        group(rows, others, branch, self._unequal, grouped, self._sums)
+        return grouped, self._sums.tolist()
 
-    def _sums(self, kind: Ints | Bools, rows: Ints, kinds: int) -> list[float]:
-        return np.bincount(kind, self.weight[rows] if len(self._unequal) else None, kinds).tolist()
-
-    def _settle(self, node: Grown, rows: Ints, branch: Ints) -> Ints:
-        """Place those whom the node's split cannot: by its surrogates, and then with the majority."""
+    def _branch(self, test: Test, rows: Ints, branch: Branches | None = None) -> tuple[Branches, int]:
+        """Each row's branch, from the test unless `branch` has it already; and how many still have none."""
+        if branch is None:
+            branch = np.empty(len(rows), np.int8)
+            branch.fill(UNKNOWN)
+        if isinstance(test, Intervals):
+            edge, (codes, values, start, _) = test.cuts[0] - TIE * abs(test.cuts[0]), self.ranks
+            return branch, follow_cut(
+                codes, values, start, test.predictor, edge, test.branches[1], rows, branch
+            )
         undecided = np.flatnonzero(branch == UNKNOWN)
-        if len(undecided):
-            for surrogate in self.surrogates(node):
-                branch[undecided] = surrogate.test.branch(self.cohort.x, rows[undecided])
-                undecided = undecided[branch[undecided] == UNKNOWN]
-                if not len(undecided):
-                    break
-            branch[undecided] = node.otherwise
+        branch[undecided] = test.branch(self.cohort.x, rows[undecided])
+        return branch, int(np.count_nonzero(branch == UNKNOWN))
+
+    def _settled(self, node: Grown, rows: Ints, branch: Branches) -> Branches:
+        """Place those whom the node's split cannot: by its surrogates, and then with the majority."""
+        if all(self._branch(surrogate.test, rows, branch)[1] for surrogate in self.surrogates(node)):
+            branch[branch == UNKNOWN] = node.otherwise
         return branch
 
-    def _found(self, above: float) -> Iterator[Division]:
-        """The last search's splits that score `above`, best first, and the earlier predictor on a tie."""
-        scores: Floats = self._scratch.found[:, SCORE].copy()
-        while (best := scores.max(initial=0.0)) > above:
-            j = int((scores * BETTER >= best).argmax())
-            scores[j] = 0
-            score, observed, below, over, lower_branch = self._scratch.found[j].tolist()
-            if self.ranks.nominal[j]:
-                branches = np.full(len(self.cohort.schema.predictors[j].levels), UNKNOWN)
-                codes = self.ranks.values_of(j).astype(np.int64)
-                branches[codes] = self._scratch.branches[self.ranks.start[j] : self.ranks.start[j + 1]]
-                yield Division(Categories(predictor=j, branches=branches.tolist()), score, int(observed))
-            else:
-                ways = (1, 0) if lower_branch else (0, 1)
-                test = Intervals(predictor=j, cuts=(below / 2 + over / 2,), on_cut="upper", branches=ways)
-                yield Division(test, score, int(observed), (below, over))
+    def _division(
+        self, predictor: float, score: float, observed: float, below: float, over: float, lower_branch: float
+    ) -> Division:
+        """From a row of the last search's findings."""
+        j = int(predictor)
+        if self.ranks.nominal[j]:
+            branches = np.full(len(self.cohort.schema.predictors[j].levels), UNKNOWN)
+            codes = self.ranks.values_of(j).astype(np.int64)
+            branches[codes] = self._splitter.space.branches[self.ranks.start[j] : self.ranks.start[j + 1]]
+            return Division(Categories(predictor=j, branches=branches.tolist()), score, int(observed))
+        ways = (1, 0) if lower_branch else (0, 1)
+        test = Intervals(predictor=j, cuts=(below / 2 + over / 2,), on_cut="upper", branches=ways)
+        return Division(test, score, int(observed), (below, over))
 
     def _scored(self, rule: AtLeast, group: tuple[int, ...], node: Grown) -> Division:
         """As `search` scores it, but with each patient's own weight."""
@@ -259,7 +238,7 @@ class Grower:
         if placed < len(rows):
             rated = ~np.isnan(self.cohort.x[rows[:, None], group]).all(axis=1)
             rows, branch = rows[rated], branch[rated]
-        weights = np.reshape(self._sums(2 * (branch + 1) + self.event[rows], rows, 6), (3, 2))
+        weights = np.bincount(2 * (branch + 1) + self.event[rows], self.weight[rows], 6).reshape(3, 2)
         table = (weights[1:] + weights[0] / 2) * self._priors
         sides, risks = table.sum(axis=1), table[:, 1] / table.sum(axis=1)
         improvement = 2 * sides.prod() / sides.sum() * (risks[1] - risks[0]) ** 2

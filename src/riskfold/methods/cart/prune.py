@@ -1,12 +1,14 @@
 """Cost-complexity pruning, and its choice by cross-validation."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 
 from riskfold.core.errors import FitError
 from riskfold.core.splits import Resampling, Split
-from riskfold.core.types import Bools, Floats, Ints
+from riskfold.core.types import Floats, Ints
 from riskfold.methods.cart.grow import Grower, Grown
 from riskfold.methods.cart.splits import BETTER
 from riskfold.methods.inner import cross_validate
@@ -15,6 +17,8 @@ from riskfold.methods.inner import cross_validate
 LEAST_CP = 0.001
 #: A split that removes less than this share of the root's loss differs from none only by rounding.
 _NO_GAIN = 1e-12
+
+Cost = TypeVar("Cost", float, Floats)
 
 
 @dataclass(frozen=True)
@@ -41,19 +45,18 @@ class Pruned:
     root_loss: float
 
 
-def complexities(grower: Grower, nodes: list[Grown]) -> Floats:
+def complexities(nodes: list[Grown], gains: list[float]) -> list[float]:
     """For each node, the cost per split from which it is a leaf or gone: Breiman's weakest-link sequence.
 
     From the leaves up, a split is pooled with the strongest splits below it for as long as they raise its
     mean gain, since it is worth keeping for their sake.
     """
-    losses = [grower.loss(node) for node in nodes]
-    complexity = np.zeros(len(nodes))
+    complexity = [0.0] * len(nodes)
     pools: dict[int, list[tuple[float, int]]] = {}
     for index in reversed(range(len(nodes))):
         if children := nodes[index].children:
-            below = sorted(pool for child in children for pool in pools.pop(child, ()))
-            gain, splits = losses[index] - sum(losses[child] for child in children), 1
+            below = sorted(pools.pop(children[0], []) + pools.pop(children[1], []))
+            gain, splits = gains[index], 1
             while below and below[-1][0] > gain / splits:
                 mean, count = below.pop()
                 gain, splits = gain + mean * count, splits + count
@@ -65,6 +68,15 @@ def complexities(grower: Grower, nodes: list[Grown]) -> Floats:
     return complexity
 
 
+def _gains(grower: Grower, nodes: list[Grown], scale: float = 1.0) -> list[float]:
+    """The loss that each node's split removes, in units of `scale`."""
+    losses = [grower.loss(node) for node in nodes]
+    return [
+        (loss - losses[node.children[0]] - losses[node.children[1]]) / scale if node.children else 0.0
+        for loss, node in zip(losses, nodes, strict=True)
+    ]
+
+
 def grow_and_prune(grower: Grower, inner: Resampling) -> Pruned:
     """The tree of the whole cohort, pruned at the given `cp`, or else as inner validation chooses."""
     settings = grower.settings
@@ -72,8 +84,9 @@ def grow_and_prune(grower: Grower, inner: Resampling) -> Pruned:
     scale = grower.loss(root) or 1.0
     least = min(settings.cp or (LEAST_CP,))
     nodes = grower.grow(root, least * scale)
-    complexity = complexities(grower, nodes) / scale
-    path = _path(grower, nodes, complexity, scale, settings.cp)
+    gains = _gains(grower, nodes, scale)
+    complexity = complexities(nodes, gains)
+    path = _path(complexity, gains, grower.loss(root) / scale, settings.cp)
     if len(path.cp) > 1 and (settings.cp is None or len(set(settings.cp)) > 1):
         # Each subtree is stood for by the geometric middle of the range in which it is the best.
         typical = path.cp if settings.cp else np.r_[np.inf, np.sqrt(path.cp[1:] * path.cp[:-1])]
@@ -81,7 +94,7 @@ def grow_and_prune(grower: Grower, inner: Resampling) -> Pruned:
         best = held_out.argmin()
         chosen = int((held_out <= BETTER * held_out[best] + settings.standard_errors * error[best]).argmax())
         path = replace(path, held_out=held_out / scale, standard_error=error / scale, chosen=chosen)
-    return Pruned(_subtree(nodes, _kept(complexity, path.cp[path.chosen])), path, scale / len(root.rows))
+    return Pruned(_subtree(nodes, complexity, _bar(float(path.cp[path.chosen]))), path, scale / len(root.rows))
 
 
 def _validate(grower: Grower, inner: Resampling, costs: Floats) -> Floats:
@@ -106,7 +119,8 @@ def held_out_loss(grower: Grower, split: Split, costs: Floats) -> Floats:
     fold_costs = costs * grower.weight[split.train].sum() / len(grower.cohort)
     nodes = grower.grow(grower.root(split.train), fold_costs[-1])
     # A node is a leaf from the first cost that keeps its parent's split until the first that keeps its own.
-    until = np.searchsorted(-_bar(fold_costs), -complexities(grower, nodes), side="right")
+    complexity = np.array(complexities(nodes, _gains(grower, nodes)))
+    until = np.searchsorted(-_bar(fold_costs), -complexity, side="right")
     since = np.zeros(len(nodes), dtype=np.int64)
     for index, (node, rows) in enumerate(zip(nodes, grower.descend(nodes, split.test), strict=True)):
         since[list(node.children)] = until[index]
@@ -117,41 +131,36 @@ def held_out_loss(grower: Grower, split: Split, costs: Floats) -> Floats:
     return sums
 
 
-def _bar(cp: Floats | float) -> Floats:
-    return np.asarray(BETTER * cp + _NO_GAIN)
-
-
-def _kept(complexity: Floats, cp: float) -> Bools:
-    return complexity > _bar(cp)
+def _bar(cp: Cost) -> Cost:
+    """A split is kept at this cost if its complexity is over the bar."""
+    return BETTER * cp + _NO_GAIN
 
 
 def _path(
-    grower: Grower, nodes: list[Grown], complexity: Floats, scale: float, given: tuple[float, ...] | None
+    complexity: list[float], gains: list[float], root: float, given: tuple[float, ...] | None
 ) -> Subtrees:
     """A row for each of several `given` values; otherwise one for each subtree."""
-    if given and len(set(given)) > 1:
-        cp = np.unique(given)[::-1]
-    else:
-        least = given[0] if given else LEAST_CP
-        steps = np.r_[np.unique(complexity[_kept(complexity, least)])[::-1], least]
-        cp = steps[np.r_[steps[:-1] > _bar(steps[1:]), True]]
-    losses = [grower.loss(node) / scale for node in nodes]
-    gains = np.array(
-        [losses[i] - sum(losses[child] for child in node.children) for i, node in enumerate(nodes)]
-    )
-    order = np.argsort(-complexity)
-    splits = np.searchsorted(-complexity[order], -_bar(cp))
-    return Subtrees(cp, splits, losses[0] - np.r_[0, np.cumsum(gains[order])][splits])
+    cp = sorted(set(given or (LEAST_CP,)), reverse=True)
+    if len(cp) == 1:
+        steps = [*sorted({value for value in complexity if value > _bar(cp[0])}, reverse=True), *cp]
+        cp = [step for step, following in pairwise(steps) if step > _bar(following)] + cp
+    waiting, kept, loss, splits, losses = sorted(zip(complexity, gains, strict=True)), 0, root, [], []
+    for bar in map(_bar, cp):
+        while waiting and waiting[-1][0] > bar:
+            kept, loss = kept + 1, loss - waiting.pop()[1]
+        splits.append(kept)
+        losses.append(loss)
+    return Subtrees(np.array(cp, np.float64), np.array(splits), np.array(losses))
 
 
-def _subtree(nodes: list[Grown], kept: Bools) -> list[Grown]:
-    """The root, and the children of the splits that are kept, numbered anew."""
-    order, subtree = [0], []
+def _subtree(nodes: list[Grown], complexity: list[float], bar: float) -> list[Grown]:
+    """The root, and the children of the splits that are kept, changed in place and numbered anew."""
+    order = [0]
     for index in order:
         node = nodes[index]
-        if kept[index]:
-            subtree.append(replace(node, children=(len(order), len(order) + 1)))
-            order += node.children
+        if complexity[index] > bar:
+            children, node.children = node.children, (len(order), len(order) + 1)
+            order += children
         else:
-            subtree.append(replace(node, split=None, children=(), surrogates=None) if node.children else node)
-    return subtree
+            node.split, node.children, node.surrogates = None, (), None
+    return [nodes[index] for index in order]

@@ -37,16 +37,18 @@ def rank(x: Floats, nominal: Bools) -> Ranks:
     codes = np.empty(columns.shape, dtype=np.uint32)
     lowest, spans = np.zeros(len(columns)), np.zeros(len(columns), dtype=np.int64)
     _rank_whole_numbers(columns, codes, lowest, spans)
-    steps = np.arange(_SHORT_SPAN, dtype=np.float64)
-    values = []
-    for j, (first, span) in enumerate(zip((lowest[:, None] + steps), spans.tolist(), strict=True)):
-        if span:
-            values.append(first[:span])
-        else:
-            distinct = np.empty(len(x))
-            values.append(distinct[: _rank_sorted(columns[j], np.argsort(columns[j]), codes[j], distinct)])
-    start = np.cumsum([0, *map(len, values)])
-    return Ranks(codes, np.concatenate([np.empty(0), *values]), start, nominal)
+    sorted_values = {}
+    for j in np.flatnonzero(spans == 0).tolist():
+        # Sorting is several times slower with NaN than with infinity in its place.
+        order, distinct = np.fmin(columns[j], np.inf).argsort(), np.empty(len(x))
+        spans[j] = size = _rank_sorted(columns[j], order, codes[j], distinct)
+        sorted_values[j] = distinct[:size].copy()
+    start = np.zeros(len(spans) + 1, np.int64)
+    spans.cumsum(out=start[1:])
+    values = (lowest - start[:-1]).repeat(spans) + np.arange(start[-1])
+    for j, distinct in sorted_values.items():
+        values[start[j] : start[j + 1]] = distinct
+    return Ranks(codes, values, start, nominal)
 
 
 @exact_kernel

@@ -1,37 +1,26 @@
 """Each predictor's best split of a node, and its best imitation of another split."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from riskfold.core.types import Floats, Ints
-from riskfold.kernels.compiling import inline, inner_kernel
+from riskfold.kernels.compiling import inline, inner_kernel, inner_routine, part
+from riskfold.kernels.vectors import lane, load, zeros
 from riskfold.methods.cart.bits import count_ones
-from riskfold.methods.cart.counts import FEW_VALUES, Counts
+from riskfold.methods.cart.counts import count, make_counter
 from riskfold.methods.cart.ranks import Ranks
 
 #: A later candidate must be better by this factor, so that rounding never breaks a tie.
 BETTER = 1 + 1e-10
 
-# The columns of `Histograms.tally` and of `Histograms.found`.
+# The columns of `Workspace.tally` and of `Workspace.found`.
 _CODE, _PATIENTS, _FIRST, _SECOND = range(4)
-SCORE, OBSERVED, BELOW, ABOVE, LOWER_BRANCH = range(5)
+_SCORE, _OBSERVED, _BELOW, _ABOVE, _LOWER_BRANCH = range(5)
 
 
-class Sides(NamedTuple):
-    """A node's patients. `rows[ends[s]:ends[s + 1]]` are on side s; side 2 only marks values as present."""
-
-    rows: Ints
-    ends: Ints
-    #: Of everyone in the cohort. Empty if all weigh 1.
-    weight: Floats
-    #: Of the first sides, or of none, and each predictor's place in them: see `Counter`.
-    counts: Counts
-    places: Ints
-
-
-class Histograms(NamedTuple):
+class Workspace(NamedTuple):
     """Working memory for one cohort. The three histograms are all zero between calls."""
 
     counts: NDArray[np.int32]
@@ -39,23 +28,46 @@ class Histograms(NamedTuple):
     present: NDArray[np.uint64]
     #: A row for each value that occurs in the node: its code, its patients, and the weight of each side.
     tally: Floats
-    #: A row for each predictor: its best split's score (0 if it has none), the patients that it can place,
-    #: the values either side of the cut, and the branch that the lower one takes.
+    #: A row for each predictor: its best split's score, the patients that it can place, the values either
+    #: side of the cut, and the branch that the lower one takes.
     found: Floats
+    #: The best of those rows, in order, each after its predictor's number.
+    best: Floats
     #: For nominal predictors, the branch of each of `Ranks.values`; -1 if the node lacks it.
     branches: Ints
 
-    @classmethod
-    def sized_for(cls, ranks: Ranks) -> "Histograms":
-        most = int(np.diff(ranks.start).max(initial=0)) + 1
-        return cls(
+
+class Splitter:
+    """Searches the nodes of one cohort. `weight` is empty if all patients weigh 1."""
+
+    def __init__(self, ranks: Ranks, weight: Floats, costs: Floats, min_child: int) -> None:
+        most, predictors = int((ranks.start[1:] - ranks.start[:-1]).max(initial=0)) + 1, len(ranks.codes)
+        self.space = Workspace(
             np.zeros((most, 3), dtype=np.int32),
             np.zeros((most, 2)),
             np.zeros(most // 64 + 1, dtype=np.uint64),
             np.empty((most, 4)),
-            np.empty((len(ranks.codes), 5)),
+            np.empty((predictors, 5)),
+            np.empty((predictors, 6)),
             np.empty(len(ranks.values), dtype=np.int64),
         )
+        # Numba is quicker to take plain tuples than named ones.
+        self._fixed = tuple(ranks), tuple(make_counter(ranks)), tuple(self.space), weight, costs, min_child
+
+    def splits(self, rows: Ints, others: int, keep: int) -> list[list[float]]:
+        """The `keep` best predictors' splits, by Gini improvement. The first `others` rows had no event."""
+        kept = _search(*self._fixed, rows, others, len(rows), False, -1, 1e-12, keep)
+        return self.space.best[:kept].tolist()
+
+    def surrogates(
+        self, rows: Ints, first: int, placed: int, own: int, bar: float, keep: int
+    ) -> list[list[float]]:
+        """The same for imitating a split on predictor `own`, by the weight sent the same way, if over `bar`.
+
+        The first rows take that split's first branch, those up to `placed` its second, and the rest neither.
+        """
+        kept = _search(*self._fixed, rows, first, placed, True, own, bar, keep)
+        return self.space.best[:kept].tolist()
 
 
 @inline
@@ -67,57 +79,154 @@ def gini_terms(events_a: float, others_a: float, events_b: float, others_b: floa
 
 
 @inner_kernel
-def _tally(ranks: Ranks, j: int, sides: Sides, scratch: Histograms) -> int:
-    """Fill `scratch.tally` in order of predictor j's values, and return its number of rows."""
-    counts, weights, present, tally = scratch.counts, scratch.weights, scratch.present, scratch.tally
-    codes, missing = ranks.codes[j], ranks.start[j + 1] - ranks.start[j]
-    rows, ends, weight, place = sides.rows, sides.ends, sides.weight, sides.places[j]
+def _search(
+    ranks: Any,
+    counter: Any,
+    space: Any,
+    weight: Floats,
+    costs: Floats,
+    min_child: int,
+    rows: Ints,
+    second: int,
+    third: int,
+    imitating: bool,
+    skipped: int,
+    bar: float,
+    keep: int,
+) -> int:
+    """Fill `Workspace.best` with up to `keep` splits that score over `bar`, and return their number.
+
+    The rows are in three sides, of which the last two start at `second` and `third`. The last only marks values
+    as present. The earlier predictor wins a tie.
+    """
+    codes, values, start, nominal = ranks
+    table, widths, places, counted = counter
+    counts, weights, present, tally, found, best, branches = space
+    ends = 0, second, third, len(rows)
     for side in range(3):
-        part = rows[ends[side] : ends[side + 1]]
-        if place >= 0 and side < len(sides.counts):
-            for code in range(missing + 1):
-                counts[code, side] = sides.counts[side, place + code]
+        count(table, widths, rows[ends[side] : ends[side + 1]], counted[side])
+    least = bar
+    for j in range(len(found)):
+        first, levels, place = start[j], start[j + 1] - start[j], places[j]
+        if place < 0:
+            size = _tally(codes[j], levels, rows, second, third, counts, present, tally)
         else:
-            for i in range(len(part)):
-                counts[codes[np.uint64(part[i])], side] += 1
-        if len(weight) and side < 2:
-            for row in part:
-                weights[codes[row], side] += weight[row]
-    # With many values, only those present in the node are visited.
-    if missing < FEW_VALUES:
-        present[0] = (np.uint64(2) << np.uint64(missing)) - np.uint64(1)
-    else:
-        for row in rows:
-            present[codes[row] >> 6] |= np.uint64(1) << np.uint64(codes[row] & 63)
+            size = 0
+            for code in range(levels):
+                at = np.uintp(place)
+                size = _note(
+                    tally, size, code, counted[0, code, at], counted[1, code, at], counted[2, code, at]
+                )
+        if len(weight):
+            _weigh(codes[j], levels, rows, second, third, weight, weights, tally, size)
+        if nominal[j] and not imitating:
+            _sort_by_risk(tally, size)
+        if imitating:
+            score, last, lower, patients = _best_imitation(tally, size, nominal[j], least)
+        else:
+            score, last, lower, patients = _best_cut(tally, size, costs[0], costs[1], min_child, least)
+        found[j, _SCORE] = 0.0
+        if last < 0 or j == skipped:
+            continue
+        found[j, _SCORE], found[j, _OBSERVED], found[j, _LOWER_BRANCH] = score, patients, lower
+        if nominal[j]:
+            _assign(tally, size, last, imitating, lower, branches[first : first + levels])
+        else:
+            found[j, _BELOW] = values[first + int(tally[last, _CODE])]
+            found[j, _ABOVE] = values[first + int(tally[last + 1, _CODE])]
+        if keep == 1 and score > least * BETTER * BETTER:
+            least = score / (BETTER * BETTER)
+    kept = 0
+    while kept < keep:
+        highest, j = 0.0, 0
+        for other in range(len(found)):
+            highest = found[other, _SCORE] if found[other, _SCORE] > highest else highest
+        if not highest > bar:
+            break
+        while found[j, _SCORE] * BETTER < highest:
+            j += 1
+        best[kept, 0] = j
+        for column in range(5):
+            best[kept, 1 + column] = found[j, column]
+        found[j, _SCORE] = 0.0
+        kept += 1
+    return kept
+
+
+@inline
+def _note(tally: Floats, size: int, code: int, first: int, second: int, third: int) -> int:
+    """Add a value's row to the tally, if it occurs."""
+    at = np.uintp(size)
+    tally[at, _CODE], tally[at, _PATIENTS], tally[at, _FIRST], tally[at, _SECOND] = (
+        code,
+        first + second,
+        first,
+        second,
+    )
+    return size + (first + second + third > 0)
+
+
+@inner_routine
+def _tally(
+    codes: NDArray[np.uint32],
+    missing: int,
+    rows: Ints,
+    second: int,
+    third: int,
+    counts: NDArray[np.int32],
+    present: NDArray[np.uint64],
+    tally: Floats,
+) -> int:
+    """Tally a predictor with many values, visiting only those that the node has. Returns their number."""
+    for i in range(len(rows)):
+        code = codes[np.uintp(rows[i])]
+        counts[code, np.uintp((i >= second) + (i >= third))] += 1
+        present[np.uintp(code >> 6)] |= np.uint64(1) << np.uint64(code & 63)
+    counts[missing, 0] = counts[missing, 1] = counts[missing, 2] = 0
     size = 0
     for word in range(missing // 64 + 1):
         bits, present[word] = present[word], 0
         while bits:
             lower = bits - np.uint64(1)
-            code = 64 * word + count_ones(lower & ~bits)
+            at = np.uintp(64 * word + count_ones(lower & ~bits))
             bits &= lower
-            first, second = counts[code, 0], counts[code, 1]
-            tally[size, _CODE], tally[size, _PATIENTS] = code, first + second
-            tally[size, _FIRST], tally[size, _SECOND] = first, second
-            if len(weight):
-                tally[size, _FIRST], tally[size, _SECOND] = weights[code, 0], weights[code, 1]
-                weights[code, 0] = weights[code, 1] = 0
-            size += (code != missing) & (first + second + counts[code, 2] > 0)
-            counts[code, 0] = counts[code, 1] = counts[code, 2] = 0
+            size = _note(tally, size, np.int64(at), counts[at, 0], counts[at, 1], counts[at, 2])
+            counts[at, 0] = counts[at, 1] = counts[at, 2] = 0
     return size
 
 
-@inner_kernel
-def _totals(tally: Floats, size: int) -> tuple[float, float, float]:
-    patients = first = second = 0.0
+@inner_routine
+def _weigh(
+    codes: NDArray[np.uint32],
+    missing: int,
+    rows: Ints,
+    second: int,
+    third: int,
+    weight: Floats,
+    weights: Floats,
+    tally: Floats,
+    size: int,
+) -> None:
+    """Put each side's weight in the place of its count."""
+    for i in range(third):
+        row = np.uintp(rows[i])
+        weights[codes[row], np.uintp(i >= second)] += weight[row]
     for i in range(size):
-        patients += tally[i, _PATIENTS]
-        first += tally[i, _FIRST]
-        second += tally[i, _SECOND]
-    return patients, first, second
+        code = np.uintp(tally[i, _CODE])
+        tally[i, _FIRST], tally[i, _SECOND] = weights[code, 0], weights[code, 1]
+        weights[code, 0] = weights[code, 1] = 0
+    weights[missing, 0] = weights[missing, 1] = 0
 
 
-@inner_kernel
+@part
+def _totals(tally: Floats, size: int) -> tuple[float, float, float]:
+    sums = zeros(tally, 4)
+    for i in range(size):
+        sums += load(tally, 4 * i, 4)
+    return lane(sums, _PATIENTS), lane(sums, _FIRST), lane(sums, _SECOND)
+
+
+@inner_routine
 def _sort_by_risk(tally: Floats, size: int) -> None:
     """For two classes, the best division of categories is a cut in this order (Breiman et al., 1984)."""
     for end in range(1, size):
@@ -128,76 +237,59 @@ def _sort_by_risk(tally: Floats, size: int) -> None:
             i -= 1
 
 
-@inner_kernel
-def find_splits(ranks: Ranks, sides: Sides, costs: Floats, min_child: int, scratch: Histograms) -> None:
-    """Score each predictor's best split by its Gini improvement among the patients who have a value.
+@part
+def _best_cut(
+    tally: Floats, size: int, other_cost: float, event_cost: float, min_child: int, bar: float
+) -> tuple[float, int, bool, float]:
+    """The best cut by Gini improvement: its score, the last row below it, that row's branch, and the patients.
 
-    Side 0 holds the non-events and side 1 the events, and `costs` multiplies their weights. Branch 0 is
-    the one with the lower risk.
+    The row is -1 if no cut beats `bar`. The costs multiply the weights. Branch 0 has the lower risk.
     """
-    tally, found = scratch.tally, scratch.found
-    for j in range(len(found)):
-        start, stop = ranks.start[j], ranks.start[j + 1]
-        size = _tally(ranks, j, sides, scratch)
-        if ranks.nominal[j]:
-            _sort_by_risk(tally, size)
-        patients, others, events = _totals(tally, size)
-        best, last, falls = 0.0, 0, False
-        placed = others_below = events_below = 0.0
-        for i in range(size - 1):
-            placed += tally[i, _PATIENTS]
-            others_below += tally[i, _FIRST]
-            events_below += tally[i, _SECOND]
-            gain, scale = gini_terms(
-                costs[1] * events_below,
-                costs[0] * others_below,
-                costs[1] * (events - events_below),
-                costs[0] * (others - others_below),
-            )
-            if gain > BETTER * best * scale and min_child <= placed <= patients - min_child:
-                best, last, falls = gain / scale, i, events_below * others > others_below * events
-        found[j, SCORE], found[j, OBSERVED], found[j, LOWER_BRANCH] = best, patients, falls
-        if best > 0:
-            found[j, BELOW] = ranks.values[start + int(tally[last, _CODE])]
-            found[j, ABOVE] = ranks.values[start + int(tally[last + 1, _CODE])]
-        if ranks.nominal[j]:
-            for level in range(start, stop):
-                scratch.branches[level] = -1
-            for i in range(size):
-                scratch.branches[start + int(tally[i, _CODE])] = i > last
+    patients, others, events = _totals(tally, size)
+    best, last, falls = bar / BETTER, -1, False
+    placed = others_below = events_below = 0.0
+    for i in range(size - 1):
+        placed += tally[i, _PATIENTS]
+        others_below += tally[i, _FIRST]
+        events_below += tally[i, _SECOND]
+        gain, scale = gini_terms(
+            event_cost * events_below,
+            other_cost * others_below,
+            event_cost * (events - events_below),
+            other_cost * (others - others_below),
+        )
+        if gain > BETTER * best * scale and min_child <= placed <= patients - min_child:
+            best, last, falls = gain / scale, i, events_below * others > others_below * events
+    return best, last, falls, patients
 
 
-@inner_kernel
-def find_surrogates(ranks: Ranks, sides: Sides, scratch: Histograms) -> None:
-    """Score each predictor by the most weight that it can send down the same branch as a split does.
-
-    Sides 0 and 1 are that split's branches, and side 2 holds the patients whom it cannot place. A
-    cut must send at least two patients each way.
-    """
-    tally, found = scratch.tally, scratch.found
-    for j in range(len(found)):
-        start, stop = ranks.start[j], ranks.start[j + 1]
-        size = _tally(ranks, j, sides, scratch)
-        patients, first, second = _totals(tally, size)
+@inner_routine
+def _best_imitation(tally: Floats, size: int, nominal: bool, bar: float) -> tuple[float, int, bool, float]:
+    """The same by the weight that goes down its own side's branch. A cut must send two patients each way."""
+    patients, first, second = _totals(tally, size)
+    if nominal:
         best = 0.0
-        if ranks.nominal[j]:
-            for level in range(start, stop):
-                scratch.branches[level] = -1
-            for i in range(size):
-                if tally[i, _PATIENTS]:
-                    lead = tally[i, _SECOND] - tally[i, _FIRST]
-                    branch = lead > 0 or (lead == 0 and second >= first)
-                    scratch.branches[start + int(tally[i, _CODE])] = branch
-                    best += tally[i, _FIRST + branch]
-        else:
-            lead = placed = 0.0
-            for i in range(size - 1):
-                placed += tally[i, _PATIENTS]
-                lead += tally[i, _FIRST] - tally[i, _SECOND]
-                agreement = max(second + lead, first - lead)
-                if agreement > BETTER * best and 2 <= placed <= patients - 2:
-                    best = agreement
-                    found[j, BELOW] = ranks.values[start + int(tally[i, _CODE])]
-                    found[j, ABOVE] = ranks.values[start + int(tally[i + 1, _CODE])]
-                    found[j, LOWER_BRANCH] = first - lead > second + lead
-        found[j, SCORE], found[j, OBSERVED] = best, patients
+        for i in range(size):
+            best += tally[i, _FIRST] if tally[i, _FIRST] > tally[i, _SECOND] else tally[i, _SECOND]
+        return best, 0 if best > bar else -1, second >= first, patients
+    best, last, crossed = bar / BETTER, -1, False
+    lead = placed = 0.0
+    for i in range(size - 1):
+        placed += tally[i, _PATIENTS]
+        lead += tally[i, _FIRST] - tally[i, _SECOND]
+        straight, across = second + lead, first - lead
+        agreement = across if across > straight else straight
+        if agreement > BETTER * best and 2 <= placed <= patients - 2:
+            best, last, crossed = agreement, i, across > straight
+    return best, last, crossed, patients
+
+
+@inner_routine
+def _assign(tally: Floats, size: int, last: int, imitating: bool, on_tie: bool, branches: Ints) -> None:
+    """Give each category its branch: by the cut after row `last`, or in imitation by its own majority."""
+    for level in range(len(branches)):
+        branches[level] = -1
+    for i in range(size):
+        lead = tally[i, _SECOND] - tally[i, _FIRST]
+        if tally[i, _PATIENTS]:
+            branches[int(tally[i, _CODE])] = (lead > 0 or (lead == 0 and on_tie)) if imitating else i > last
