@@ -3,7 +3,8 @@ import pytest
 from numba import njit
 
 from riskfold.kernels.elementary import exp, log, rough_exp
-from riskfold.kernels.vectors import batches, pack, unpack
+from riskfold.kernels.formulas import at_most, formula
+from riskfold.kernels.vectors import WIDTH, batches, load, pack, store, unpack
 
 
 @pytest.fixture(params=["numbers", "batches"])
@@ -43,3 +44,21 @@ def test_log(applied):
     gap, infinite, *found = applied(log, np.r_[np.nan, np.inf, x])
     np.testing.assert_allclose(found, np.log(x), rtol=1e-15)
     assert np.isnan([gap, infinite]).all()
+
+
+@formula
+def _mixed(x, y) -> tuple[float, float]:
+    return 2 / (1 - x) + at_most(-y, 0.5), 3 * x / 4 - (y + 1)
+
+
+def test_a_formula_takes_numbers_and_batches_in_any_mixture():
+    @njit
+    def both(x, out):
+        first, second = _mixed(load(x, 0, WIDTH), 2)
+        store(out, 0, first)
+        store(out, WIDTH, second)
+        return _mixed(3.0, -1)
+
+    x, out = np.arange(2.0, 2 + WIDTH), np.zeros(2 * WIDTH)
+    assert both(x, out) == (-0.5, 2.25)
+    np.testing.assert_allclose(out, np.append(2 / (1 - x) - 2, 0.75 * x - 3), rtol=1e-15)

@@ -5,8 +5,8 @@ from typing import Any
 
 from llvmlite import ir
 
-from riskfold.kernels.compiling import inline
-from riskfold.kernels.vectors import Batch, at_least, at_most, primitive
+from riskfold.kernels.formulas import at_least, at_most, formula, primitive
+from riskfold.kernels.vectors import Batch
 
 _LN2 = math.log(2)
 #: ln 2 in two parts, of which the first times any exponent is exact.
@@ -38,7 +38,6 @@ _inverse_power = _on_bits(_CARRY, ("and_", 2047 << 52), ("xor", 2047 << 52))
 _shifted_exponent = _on_bits(_CARRY, ("lshr", 52), ("or_", _TWO_TO_52_BITS))
 
 
-@inline
 def _exp(x: Batch, precise: bool) -> Batch:
     """2^k e^r, with Taylor's series for e^r in its even and its odd terms."""
     x = at_most(at_least(x, -700.0), 700.0)
@@ -53,19 +52,19 @@ def _exp(x: Batch, precise: bool) -> Batch:
     return (even + r * odd) * _to_exponent(rounded)
 
 
-@inline
+@formula
 def exp(x: Batch) -> Batch:
     """e^x to a few units in the last place, with x held between -700 and 700. NaN gives NaN."""
     return _exp(x, True)
 
 
-@inline
+@formula
 def rough_exp(x: Batch) -> Batch:
     """Like `exp`, to ten digits and in fewer steps: for quadratures, whose own error is greater."""
     return _exp(x, False)
 
 
-@inline
+@formula
 def log(x: Batch) -> Batch:
     """ln x to a few units in the last place, for x from 1e-307 to 1e307. NaN and infinity give NaN."""
     twice_m = x * _inverse_power(x)

@@ -18,6 +18,7 @@ from riskfold.core.types import Floats, Ints
 from riskfold.kernels import vectors
 from riskfold.kernels.compiling import inner_routine
 from riskfold.kernels.elementary import rough_exp
+from riskfold.kernels.formulas import above, at_least, at_most, sqrt
 from riskfold.kernels.vectors import WIDTH, Batch
 
 #: The rows of a block's `state`, each with an entry for every effect or every node. The first three are terms
@@ -122,7 +123,7 @@ def find_mode(
             exponent = state[LOG_RATE, j]
             for a in range(effects):
                 exponent += loading[j, a] * state[MODE, a]
-            state[RATE, j] = rough_exp(vectors.at_most(exponent, 150.0))
+            state[RATE, j] = rough_exp(at_most(exponent, 150.0))
             height -= state[RATE, j]
         for a in range(effects):
             slope = state[SHIFT, a]
@@ -143,10 +144,10 @@ def find_mode(
                     root[a, b] = curvature * root[b, b]
                     slope -= root[a, b] * state[WORK, b]
                 else:
-                    root[a, a] = 1 / vectors.sqrt(vectors.at_least(curvature, floor))
+                    root[a, a] = 1 / sqrt(at_least(curvature, floor))
             state[WORK, a] = step = slope * root[a, a]
             length += step * step
-        moving = vectors.above(length, tolerance)
+        moving = above(length, tolerance)
         if vectors.total(moving) == 0:
             break
         for a in range(effects - 1, -1, -1):
@@ -182,7 +183,7 @@ def turn(state: Batch, loading: Batch, root: Batch, directions: Floats, axes: in
                 along += directions[axis, j] * state[RATE, j] * v[j, a]
             state[WORK, a] = along
             square += along * along
-        length = (2 * vectors.above(state[WORK, axis], 0.0) - 1) * vectors.sqrt(square)
+        length = (2 * above(state[WORK, axis], 0.0) - 1) * sqrt(square)
         state[WORK, axis] += length
         factor = 1 / (length * state[WORK, axis])
         for j in range(len(v)):

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any, TypeVar, cast, get_args
 
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
@@ -20,6 +21,19 @@ F = TypeVar("F", bound=Callable[..., Any])
 RESULTS: dict[Any, Any] = {None: types.none, bool: types.boolean, int: types.int64, float: types.float64}
 
 
+def define(function: Callable[..., Any], signature: Callable[..., Any], generate: Callable[..., Any]) -> None:
+    """Give a Python function a meaning in compiled code: a `signature` for given types, and instructions."""
+
+    class Typing(AbstractTemplate):
+        key = function
+
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            return None if keywords else signature(*map(types.unliteral, arguments))
+
+    infer_global(function, types.Function(Typing))
+    lower_builtin(function, types.VarArg(types.Any))(generate)
+
+
 def linked(kernel: F) -> F:
     """Goes above any sort of `kernel`, whose result is annotated as one of `RESULTS` or a tuple of them."""
 
@@ -27,14 +41,7 @@ def linked(kernel: F) -> F:
     def call(*arguments: Any) -> Any:
         return kernel(*arguments)
 
-    class Typing(AbstractTemplate):
-        key = call
-
-        def generic(self, arguments: Any, keywords: Any) -> Any:
-            return None if keywords else _result(kernel)(*map(types.unliteral, arguments))
-
-    @lower_builtin(call, types.VarArg(types.Any))
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         convention, kinds = context.call_conv, (signature.return_type, signature.args)
         address = _remembered(context, builder, partial(_address, call, signature.args))
         callee = builder.bitcast(address, convention.get_function_type(*kinds).as_pointer())
@@ -43,7 +50,7 @@ def linked(kernel: F) -> F:
             convention.return_status_propagate(builder, status)
         return result
 
-    infer_global(call, types.Function(Typing))
+    define(call, lambda *arguments: _result(kernel)(*arguments), generate)
     return cast(F, call)
 
 
@@ -69,16 +76,30 @@ def _remembered(context: Any, builder: Any, find: Callable[[], int]) -> Any:
     slot = cgutils.add_global_variable(builder.module, cgutils.voidptr_t, "address")
     slot.linkage, slot.initializer = "internal", cgutils.voidptr_t(None)
     with cgutils.if_unlikely(builder, cgutils.is_null(builder, builder.load(slot))):
-        python = context.get_python_api(builder)
-        lock = python.gil_ensure()
-        finder = python.unserialize(python.serialize_object(find))
-        # A null function gives a null result, and leaves its error standing.
-        found = python.call_function_objargs(finder, [])
-        python.decref(finder)
+        pickled = context.get_python_api(builder).serialize_object(find)
+        found = builder.call(_asker(context, builder.module, pickled.type), [pickled])
         with builder.if_then(cgutils.is_null(builder, found)):
-            python.gil_release(lock)
             context.call_conv.return_exc(builder)
-        builder.store(python.long_as_voidptr(found), slot)
+        builder.store(found, slot)
+    return builder.load(slot)
+
+
+def _asker(context: Any, module: Any, pickled: Any) -> Any:
+    """The code that all of a module's calls share. It runs a pickled function, and gives null if that fails."""
+    asker = cgutils.get_or_insert_function(module, ir.FunctionType(cgutils.voidptr_t, [pickled]), "ask_python")
+    if asker.is_declaration:
+        asker.linkage = "internal"
+        asker.attributes.add("noinline")
+        builder = ir.IRBuilder(asker.append_basic_block())
+        python, address = context.get_python_api(builder), cgutils.alloca_once(builder, cgutils.voidptr_t)
+        lock = python.gil_ensure()
+        find = python.unserialize(asker.args[0])
+        # A null function gives a null result, and leaves its error standing.
+        found = python.call_function_objargs(find, [])
+        with builder.if_then(cgutils.is_not_null(builder, found)):
+            builder.store(python.long_as_voidptr(found), address)
+        python.decref(find)
         python.decref(found)
         python.gil_release(lock)
-    return builder.load(slot)
+        builder.ret(builder.load(address))
+    return asker

@@ -41,7 +41,7 @@ class BatchType(types.Type):
         return self if self.can_convert_from(context, other) else None
 
 
-_BATCH = RESULTS[Batch] = BatchType()
+BATCH = RESULTS[Batch] = BatchType()
 
 
 @register_model(BatchType)
@@ -81,32 +81,6 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
 _define_operator(operator.neg, "fneg", operands=1)
 
 
-def primitive(build: Callable[..., Any]) -> Any:
-    """A compiled function of one or two numbers or batches, from what builds its instructions."""
-
-    def typed(*arguments: Any) -> Any:
-        kind = _BATCH if _BATCH in arguments else types.float64
-        return kind(*[kind] * len(arguments)), lambda context, builder, _, values: build(builder, *values)
-
-    if build.__code__.co_argcount == 2:
-        return intrinsic(lambda context, a: typed(a))
-    return intrinsic(lambda context, a, b: typed(a, b))
-
-
-def _square_root(builder: Any, x: Any) -> Any:
-    name = f"llvm.sqrt.v{WIDTH}f64" if isinstance(x.type, ir.VectorType) else "llvm.sqrt.f64"
-    kind = ir.FunctionType(x.type, [x.type])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [x])
-
-
-sqrt = primitive(_square_root)
-#: These two keep a NaN in their first argument.
-at_most = primitive(lambda b, x, limit: b.select(b.fcmp_ordered(">", x, limit), limit, x))
-at_least = primitive(lambda b, x, limit: b.select(b.fcmp_ordered("<", x, limit), limit, x))
-#: 1 where the first is greater, and otherwise 0.
-above = primitive(lambda b, x, limit: b.uitofp(b.fcmp_ordered(">", x, limit), x.type))
-
-
 def sum_lanes(builder: Any, x: Any, add: Any = ir.IRBuilder.fadd) -> Any:
     """The instructions of `total`, or of its like with another way to `add`."""
     width = x.type.count
@@ -120,7 +94,7 @@ def sum_lanes(builder: Any, x: Any, add: Any = ir.IRBuilder.fadd) -> Any:
 def total(context: Any, batch: Any) -> Any:
     """The sum over a power of two of lanes, as a plain number."""
     # A sum that starts from a plain zero is typed as a number before it is known to be a batch.
-    batch = batch if isinstance(batch, BatchType) else _BATCH
+    batch = batch if isinstance(batch, BatchType) else BATCH
     return batch.dtype(batch), lambda context, builder, _, values: sum_lanes(builder, values[0])
 
 
@@ -131,7 +105,7 @@ def highest(context: Any, batch: Any) -> Any:
     def greater(builder: Any, x: Any, y: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", x, y), x, y)
 
-    return types.float64(_BATCH), lambda context, builder, _, values: sum_lanes(builder, values[0], greater)
+    return types.float64(BATCH), lambda context, builder, _, values: sum_lanes(builder, values[0], greater)
 
 
 @intrinsic
@@ -180,7 +154,7 @@ def batches(context: Any, array: Any) -> Any:
 
     It is only good while `array` lives.
     """
-    result = types.Array(_BATCH, array.ndim - 1, "C", aligned=False)
+    result = types.Array(BATCH, array.ndim - 1, "C", aligned=False)
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         source = context.make_array(array)(context, builder, values[0])

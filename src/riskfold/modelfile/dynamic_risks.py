@@ -30,6 +30,7 @@ from riskfold.core.types import Floats, Ints
 from riskfold.kernels import vectors
 from riskfold.kernels.compiling import inner_kernel, inner_routine
 from riskfold.kernels.elementary import rough_exp
+from riskfold.kernels.formulas import at_least, at_most
 from riskfold.kernels.latent import (
     LOG_RATE,
     MEAN,
@@ -127,7 +128,7 @@ def _place_nodes(state: Batch, loading: Batch, terms: Floats, node: int) -> None
                 loading[node, a] = terms[cause, j, a]
                 exponent += terms[cause, j, a] * state[MODE, a]
             if node >= len(terms) * NODES:
-                state[RATE, node] = rough_exp(vectors.at_most(vectors.at_least(exponent, -200.0), 150.0))
+                state[RATE, node] = rough_exp(at_most(at_least(exponent, -200.0), 150.0))
             node += 1
 
 
@@ -157,7 +158,7 @@ def _risks(state: Batch, v: Batch, across: Floats, weights: Floats) -> tuple[Bat
             if past > NODES:
                 alive, first, either = 1.0, 0.0, 1e-300
                 for j in range(past, past + NODES):
-                    h = vectors.at_most(hazard[j] + hazard[j + NODES], 1e100)
+                    h = at_most(hazard[j] + hazard[j + NODES], 1e100)
                     alive /= 1 + h * (1 + 0.5 * h)
                     first += alive * (1 + 0.5 * h) * hazard[j]
                     either += alive * (1 + 0.5 * h) * (hazard[j] + hazard[j + NODES])

@@ -7,7 +7,7 @@ import numpy as np
 
 from riskfold.core.errors import FitError
 from riskfold.core.types import Floats, Ints
-from riskfold.kernels.compiling import any_int, inner_kernel, inner_routine
+from riskfold.kernels.compiling import inner_kernel, inner_routine
 from riskfold.kernels.vectors import WIDTH, aligned_zeros, load, store
 from riskfold.methods.boost.families.family import BOTH, LOSS, Family, evaluate
 from riskfold.methods.boost.learners import BASIS, Learners
@@ -93,9 +93,9 @@ def _iterate(
     terms, current, results, curvature, wandered, proposed, promise, reach = state
     train, rows, fits = learners.train, results.shape[2], search.fits
     tried = (train + WIDTH - 1) // WIDTH * WIDTH
-    before, now = any_int(1), any_int(0)
-    evaluate(family, terms[0, 0], terms[1, 0], any_int(BOTH), results[now], now, rows)
-    path.loss[0] = _sum(results[now, LOSS], any_int(0), train)
+    before, now = 1, 0
+    evaluate(family, terms[0, 0], terms[1, 0], BOTH, results[now], now, rows)
+    path.loss[0] = _sum(results[now, LOSS], 0, train)
     path.held_out_loss[0] = _sum(results[now, LOSS], train, patients)
     for m in range(len(path.learner)):
         if not follow(learners.screen, results[before], results[now], search.screened, search.moved):
@@ -113,7 +113,7 @@ def _iterate(
             # judged from the slopes at its two ends, but by no more than a factor of ten at a time.
             length = step
             for attempt in range(_MOST_SHORTENINGS):
-                loss, downhill = _try(family, state, now, p, fits[p], length, any_int(0), train)
+                loss, downhill = _try(family, state, now, p, fits[p], length, 0, train)
                 if (downhill >= 0 and loss <= path.loss[m] + 1e-9 * train) or attempt == _MOST_SHORTENINGS - 1:
                     break
                 at_start = dot(results[now, p], fits[p], train)

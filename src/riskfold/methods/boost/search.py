@@ -11,7 +11,8 @@ import numpy as np
 
 from riskfold.core.types import Floats
 from riskfold.kernels.compiling import inner_routine, part
-from riskfold.kernels.vectors import WIDTH, aligned_zeros, at_least, load, sqrt, store, zeros
+from riskfold.kernels.formulas import at_least, sqrt
+from riskfold.kernels.vectors import WIDTH, aligned_zeros, load, store, zeros
 from riskfold.methods.boost.learners import BASIS, HEAD, Learners, Splines, spline_values
 
 #: B'u is summed by piece, four numbers to each, with room for three empty pieces on either side.
@@ -111,7 +112,7 @@ def dot(a: Floats, b: Floats, length: int) -> float:
     return summed
 
 
-@part
+@inner_routine
 def _project(
     splines: Splines, s: int, gradient: Floats, train: int, sums: Floats, forward: Floats, projections: Floats
 ) -> None:

@@ -20,8 +20,8 @@ from numpy.typing import NDArray
 
 from riskfold.core.types import Floats, Ints
 from riskfold.kernels.compiling import inline, inner_routine, kernel, routine
+from riskfold.kernels.formulas import at_least, at_most
 from riskfold.kernels.memory import floats, ints, zeros_of
-from riskfold.kernels.vectors import at_least, at_most
 from riskfold.methods.cart.bits import LANES, count_flagged, count_ones
 from riskfold.methods.cart.splits import BETTER, gini_terms
 

@@ -15,6 +15,7 @@ from riskfold.core.types import Floats
 from riskfold.kernels import vectors
 from riskfold.kernels.compiling import inner_kernel, inner_routine
 from riskfold.kernels.elementary import log, rough_exp
+from riskfold.kernels.formulas import at_least, at_most
 from riskfold.kernels.latent import (
     LOG_RATE,
     MEAN,
@@ -161,12 +162,12 @@ def _integrate(state: Batch, v: Batch, points: Floats, weights: Floats, moments:
             for i in range(axes):
                 s += points[k, i] * v[f, i]
             if f < nodes:
-                growth = rough_exp(vectors.at_most(s + state[SPARE, f], 60.0))
+                growth = rough_exp(at_most(s + state[SPARE, f], 60.0))
                 exponent += state[RATE, f] * (1 + state[SPARE, f] + s * (1 + 0.5 * s) - growth)
                 s = state[RATE, f] * growth
             state[WORK, f] = s
         # The last s is the gradient's term. The floor keeps out subnormal numbers, which are slow.
-        weight = weights[k] * rough_exp(vectors.at_least(exponent + s, -200.0))
+        weight = weights[k] * rough_exp(at_least(exponent + s, -200.0))
         state[WORK, rows - 1] = 1.0
         for f in range(rows):
             term = weight * state[WORK, f]

@@ -16,8 +16,8 @@ import numpy as np
 
 from riskfold.core.types import Floats, Ints
 from riskfold.kernels.compiling import any_int, inline, inner_routine
+from riskfold.kernels.formulas import at_least, at_most
 from riskfold.kernels.lanes import add_scaled, combine, dot
-from riskfold.kernels.vectors import at_least, at_most
 
 #: Steps to a kink are sorted as integers, with the patient in the low bits. This one stands for "never".
 _NEVER = 0x7FE0000000000000

@@ -11,8 +11,9 @@ import numpy as np
 from riskfold.core.types import Floats
 from riskfold.kernels.compiling import inline, inner_kernel, inner_routine
 from riskfold.kernels.elementary import exp, log
+from riskfold.kernels.formulas import at_least, at_most, formula
 from riskfold.kernels.linking import linked
-from riskfold.kernels.vectors import WIDTH, Batch, aligned_zeros, at_least, at_most, load, store, zeros
+from riskfold.kernels.vectors import WIDTH, Batch, aligned_zeros, load, store, zeros
 from riskfold.methods.boost.families.family import LOCATION, LOSS, SCALE, Start, rows_of
 from riskfold.methods.boost.families.gamma import gamma_parts
 from riskfold.modelfile.distributions import LOGIT_LIMIT, Distribution
@@ -63,7 +64,7 @@ def start_continuous(scores: Floats, train: int, response: Distribution) -> Star
     return start_at((scores - low) / (high - low), train)
 
 
-@inline
+@formula
 def _odds_against(eta: Batch) -> Batch:
     return exp(-at_most(at_least(eta, -LOGIT_LIMIT), LOGIT_LIMIT))
 

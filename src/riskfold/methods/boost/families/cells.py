@@ -11,8 +11,9 @@ import numpy as np
 from riskfold.core.types import Floats
 from riskfold.kernels.compiling import inline, inner_routine
 from riskfold.kernels.elementary import exp, log
+from riskfold.kernels.formulas import at_least, at_most, formula
 from riskfold.kernels.quadrature import legendre
-from riskfold.kernels.vectors import WIDTH, Batch, at_least, at_most, highest, load, total, zeros
+from riskfold.kernels.vectors import WIDTH, Batch, highest, load, total, zeros
 
 #: Gauss-Legendre rules of 5, 7 and 9 nodes. The first two are good to 4e-9 up to these roughnesses.
 _RULES = [legendre(count) for count in (5, 7, 9)]
@@ -95,7 +96,7 @@ def by_series(a: Batch, b: Batch, x: float) -> tuple[Batch, Batch, Batch]:
     return (rest if half else 0.0 * a) - (summed + sum_a * a) * inverse, rest, a * a * inverse * (x / unit)
 
 
-@inline
+@formula
 def _logs_at(t: Batch) -> tuple[Batch, Batch]:
     """ln y and ln(1 - y) where logit y = t."""
     shared = log(1.0 + exp(at_most(t, -t)))

@@ -3,9 +3,10 @@
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numba.extending import overload
+from numba import types
 
 from riskfold.core.types import Floats
+from riskfold.kernels.linking import define
 from riskfold.kernels.vectors import WIDTH, aligned_zeros
 from riskfold.modelfile.distributions import Distribution
 
@@ -24,7 +25,7 @@ class Family(Protocol):
 
     @staticmethod
     def kernel() -> Any:
-        """The compiled loop that does what `evaluate` describes."""
+        """The `linked` kernel that does what `evaluate` describes."""
 
 
 class Start(NamedTuple):
@@ -52,10 +53,12 @@ def evaluate(
     family.kernel()(family, location, scale, new, result, first, stop)
 
 
-@overload(evaluate, jit_options={"_nrt": False, "forceinline": True}, strict=False)
-def _compile_for(family: Any, *arguments: Any) -> Any:
-    kernel = family.instance_class.kernel()
-    return lambda family, *arguments: kernel(family, *arguments)
+def _call_kernel(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """In compiled code, the family's type says which kernel is meant."""
+    return context.get_function(signature.args[0].instance_class.kernel(), signature)(builder, values)
+
+
+define(evaluate, types.none, _call_kernel)
 
 
 def row_length(patients: int) -> int:

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from riskfold.kernels.compiling import inline
 from riskfold.kernels.elementary import log
+from riskfold.kernels.formulas import formula
 from riskfold.kernels.vectors import Batch
 
 _G = 5.5802
@@ -22,7 +22,7 @@ _SOLVED = np.linalg.solve(
 _P, _LEAD = tuple((_SOLVED / _SOLVED[5]).tolist()), math.log(_SOLVED[5])
 
 
-@inline
+@formula
 def gamma_parts(x: Batch) -> tuple[Batch, Batch, Batch]:
     """(G, R, psi(x)) for x > 0, where ln Gamma(x) = G + ln R; several R can then share one logarithm."""
     z = x + (_G - 0.5)

@@ -10,8 +10,9 @@ from riskfold.core.errors import FitError
 from riskfold.core.types import Floats
 from riskfold.kernels.compiling import inner_kernel
 from riskfold.kernels.elementary import exp
+from riskfold.kernels.formulas import at_least
 from riskfold.kernels.linking import linked
-from riskfold.kernels.vectors import WIDTH, at_least, load, store
+from riskfold.kernels.vectors import WIDTH, load, store
 from riskfold.methods.boost.families.family import LOCATION, LOSS, SCALE, Start, rows_of
 from riskfold.modelfile.distributions import Distribution
 

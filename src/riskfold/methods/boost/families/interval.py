@@ -12,8 +12,9 @@ from scipy.special import log_expit, logit
 
 from riskfold.core.types import Floats, Ints
 from riskfold.kernels.compiling import inner_kernel, inner_routine
+from riskfold.kernels.formulas import above
 from riskfold.kernels.linking import linked
-from riskfold.kernels.vectors import WIDTH, above, aligned_zeros, highest, lane, load, pack, store, total, zeros
+from riskfold.kernels.vectors import WIDTH, aligned_zeros, highest, lane, load, pack, store, total, zeros
 from riskfold.methods.boost.families.beta import finish, offsets_at, renew, shapes
 from riskfold.methods.boost.families.cells import RULES, by_nodes, by_series, in_parts, roughness
 from riskfold.methods.boost.families.family import LOSS, Start, rows_of

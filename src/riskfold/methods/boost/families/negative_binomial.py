@@ -8,8 +8,9 @@ from scipy.special import gammaln
 from riskfold.core.types import Floats
 from riskfold.kernels.compiling import inner_kernel
 from riskfold.kernels.elementary import exp, log
+from riskfold.kernels.formulas import at_least, at_most
 from riskfold.kernels.linking import linked
-from riskfold.kernels.vectors import WIDTH, at_least, at_most, load, store
+from riskfold.kernels.vectors import WIDTH, load, store
 from riskfold.methods.boost.families.family import LOCATION, LOSS, SCALE, Start, rows_of
 from riskfold.methods.boost.families.gamma import gamma_parts
 from riskfold.modelfile.distributions import LOG_LIMIT, Distribution
