@@ -1,7 +1,6 @@
 """`riskfold check`: the cohort, its problems and the time that a run will take."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from rich.console import Console
@@ -10,13 +9,12 @@ from rich.table import Column, Table
 from riskfold.core.flow import FlowStep
 from riskfold.core.text import listed
 from riskfold.study.plan import Plan
+from riskfold.study.timing import fold_seconds
 from riskfold.validation.cores import core_count
-from riskfold.validation.folds import FoldResult, run_fold
-from riskfold.validation.loop import ModelPlan, OutcomePlan, cross_validation_folds
+from riskfold.validation.loop import OutcomePlan
 
 MOST_NAMED = 10
 OFTEN_MISSING = 0.2
-_FEWEST_TIMED, _FITS_FOR_WHOLE = 150, 40
 
 
 def print_check(plan: Plan, console: Console) -> None:
@@ -38,12 +36,14 @@ def print_check(plan: Plan, console: Console) -> None:
         console.print("\nThe data can be read. To run the study, add an outcome and a model.")
         return
     with console.status("Timing one fold of each model"):
-        fits, seconds = 0, 0.0
+        fits, seconds, cores = 0, 0.0, core_count()
         for outcome in plan.outcomes:
             for name, model in outcome.models.items():
                 count = outcome.most_fits(name)
-                fits, seconds = fits + count, seconds + count * _fold_seconds(outcome, model, count)
-    cores = core_count()
+                fits, seconds = (
+                    fits + count,
+                    seconds + count * fold_seconds(model.job, outcome.outer, count / cores),
+                )
     console.print(
         f"\nReady to run. Expected run time: about {_duration(5 + seconds / cores)} on {cores} cores, "
         f"for {fits:,} outer fits."
@@ -98,29 +98,6 @@ def _print_missing(console: Console, plan: OutcomePlan) -> None:
             'A blank counts as unknown. If it means "none" or "does not apply", put that value in the data.'
         )
         console.print(f" ! {advice}", style="yellow")
-
-
-def _fold_seconds(outcome: OutcomePlan, model: ModelPlan, fits: int) -> float:
-    """Scaled up from a fold with a two-fold inner loop, whose fits see half the patients each.
-
-    Where the run has few fits, the fold has a part of the patients, so that it stays a small part of the run.
-    """
-    job = replace(model.job, inner=replace(model.job.inner, repeats=1, folds=2))
-    fold = cross_validation_folds(replace(outcome.outer, repeats=1), job.cohort)[0]
-    train = np.setdiff1d(np.arange(len(job.cohort)), fold.test)
-
-    def of_part(share: float) -> tuple[FoldResult, int]:
-        step = max(min(round(1 / share), len(train) // _FEWEST_TIMED), 1)
-        return run_fold(job, replace(fold, train=train[::step], test=fold.test[::step])), step
-
-    # The first loads the kernels.
-    enough = of_part(1e-9)[0].fit is not None
-    result, step = of_part(fits / _FITS_FOR_WHOLE if enough else 1)
-    if not enough:
-        result, step = of_part(1)
-    tuned = result.fit is not None and result.fit.choice is not None
-    inner = model.job.inner
-    return step * result.seconds * ((1 + inner.repeats * inner.folds) / 2.5 if tuned else 1)
 
 
 def _duration(seconds: float) -> str:
