@@ -73,7 +73,7 @@ class Transformations:
         def by_piece(terms: Floats) -> Floats:
             return np.bincount(place.ravel(), terms.ravel(), self._slopes.size).reshape(-1, PIECES)
 
-        weighted, own = values * precision, np.eye(PIECES)
+        weighted, own = values * precision, np.eye(PIECES, dtype=np.float64)
         totals, sums = by_piece(precision), by_piece(weighted)
         ends = self._heights[:, _ENDS] * (1 - own)
         ends -= ((_times(totals, ends) + sums) / totals.sum(axis=1, keepdims=True))[:, None]
@@ -111,14 +111,15 @@ def _times(rows: Floats, matrices: Floats) -> Floats:
 def _draw_factors(gram: Floats, pull: Floats, counts: Floats, rng: np.random.Generator) -> Floats:
     """Each row f has the log posterior f @ pull - f @ gram @ f / 2 + counts @ log(f), whose last term is from
     the Jacobian. That is concave, and nearly normal in log(f)."""
-    factors = np.ones_like(pull)
+    factors, own = np.ones_like(pull), np.eye(PIECES, dtype=np.float64)
     for _ in range(_MAX_STEPS):
-        information = gram * factors[:, None] * factors[:, :, None] + counts[:, None] * np.eye(PIECES)
+        information = gram * factors[:, None] * factors[:, :, None] + counts[:, None] * own
         score = (pull - _times(factors, gram)) * factors + counts
-        covariance = np.linalg.inv(information)
+        covariance = np.linalg.inv(information).astype(np.float64, copy=False)
         step = _times(score, covariance)
         factors *= np.clip(1 + step, 0.5, 2)
         if np.abs(step).max() < 0.25:
             break
-    noise = _times(rng.standard_normal(pull.shape), np.linalg.cholesky(information).transpose(0, 2, 1))
+    root = np.linalg.cholesky(information).astype(np.float64, copy=False)
+    noise = _times(rng.standard_normal(pull.shape), root.transpose(0, 2, 1))
     return factors * np.exp(_times(noise, covariance))
