@@ -18,7 +18,7 @@ from riskfold.core.text import counted
 from riskfold.core.types import Bools, Floats
 from riskfold.reading.sheet import fold
 from riskfold.reading.table import Log, present, stacked
-from riskfold.scales.catalogue import load_scale, ranges, scale_key, with_scales_embedded
+from riskfold.scales.catalogue import is_among, load_scale, ranges, with_scales_embedded
 
 
 def assemble(
@@ -43,7 +43,7 @@ def assemble(
     recipe = recipe.model_copy(update={"data": settings.model_copy(update={"id": reader.id})})
     for table in (patients, visits):
         for scale in scales:
-            check_scale(table, scale, scale_key(scale.name) in map(scale_key, settings.zero_based), log)
+            check_scale(table, scale, is_among(scale.name, settings.zero_based), log)
         if schema is None:
             check_values(table, recipe, scales, log)
     needed = [TIME, *(fold(name) for name in (settings.id, settings.origin, settings.admission) if name)]
@@ -166,14 +166,14 @@ def _check_settings_apply(store: Store) -> None:
     scales = [scale.name for scale in store.scales]
     for setting, names in (("zero_based", settings.zero_based), ("prorate", settings.prorate)):
         for name in names:
-            if scale_key(name) not in map(scale_key, scales):
+            if not is_among(name, scales):
                 raise StudyError(
                     f"`{setting}` names `{name}`, which is not among `scales`.{suggest(name, scales)}"
                 )
     known = {*map(fold, [*columns, *recipe.derived, *scales, "dose"]), *store.aliases, *store.scale_of}
     for setting, keys in (("[variables]", list(recipe.variables)), ("`missing`", list(settings.missing))):
         for name in keys:
-            if fold(name) not in known and scale_key(name) not in map(scale_key, scales):
+            if fold(name) not in known and not is_among(name, scales):
                 store.log.notes.append(
                     f"{setting} names `{name}`, which is in no file.{suggest(name, columns)}"
                 )
@@ -222,7 +222,7 @@ def _survey_scale(store: Store, scale: Scale) -> None:
         if len(items) < len(scale.items):
             notes.append(f"The files hold {len(items)} of the {len(scale.items)} items of {title}.")
         if partial := np.sum((answered > 0) & (answered < len(items))):
-            prorated = scale_key(scale.name) in map(scale_key, store.recipe.data.prorate)
+            prorated = is_among(scale.name, store.recipe.data.prorate)
             treatment = "prorated where enough are left" if prorated else "unknown"
             notes.append(
                 f"Items are missing from {counted(partial, 'rating')} of {title}. Their scores are {treatment}."

@@ -44,7 +44,7 @@ def found_levels(column: pd.Categorical, rows: Ints, ordered: bool, name: str) -
     return tuple(order or texts)
 
 
-def level_codes(column: pd.Categorical, levels: Sequence[str]) -> Floats:
+def outcome_codes(column: pd.Categorical, levels: Sequence[str]) -> Floats:
     """Each patient's index into `levels`: NaN for a blank, and -1 for a value that is not among them."""
     meanings = {part.casefold(): level for level in levels for part in level.split(MERGED)}
     meanings |= {level.casefold(): level for level in levels}

@@ -8,7 +8,7 @@ import numpy as np
 from riskfold.cohort.endings import other_ending
 from riskfold.cohort.exclusions import check_blank_events, check_blank_times
 from riskfold.cohort.intervals import Spans, in_spans
-from riskfold.cohort.levels import as_text, found_levels, level_codes
+from riskfold.cohort.levels import as_text, found_levels, outcome_codes
 from riskfold.cohort.ratings import outside
 from riskfold.cohort.rewriting import event_within
 from riskfold.cohort.store import Store
@@ -153,7 +153,7 @@ class _Source:
         self.expressions.append(expression)
         column = as_text(values.of_patients(expression), values.vocabulary.describe("", expression).flag)
         levels = listed or found_levels(column, rows, ordered, unparse(expression))
-        y = level_codes(column, levels)
+        y = outcome_codes(column, levels)
         message = "is not among the outcome's `levels`. Correct it, or list it there or as `missing`"
         _refuse(values, rows[y[rows] < 0], expression, np.asarray(column), message)
         return np.where(y < 0, np.nan, y), levels

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc, gammainc
 
+from riskfold.cohort.linking import loose_ids
 from riskfold.cohort.records import Records
 from riskfold.core.errors import DataError
 from riskfold.core.schema import Schema
@@ -45,8 +46,10 @@ class _Profile:
 def check_other_patients(development: Records, external: Records, name: str, schema: Schema) -> None:
     """`schema` holds the study's predictors, which stay the same where a later export has longer follow-up."""
     size = len(development)
-    rows = {text: row for row, text in enumerate(_plain(development.ids))}
-    found = [(rows[text], row) for row, text in enumerate(_plain(external.ids), size) if text in rows]
+    rows = {text: row for row, text in enumerate(loose_ids(development.ids).tolist())}
+    found = [
+        (rows[text], row) for row, text in enumerate(loose_ids(external.ids).tolist(), size) if text in rows
+    ]
     namesakes = np.array(found, dtype=np.int64).reshape(-1, 2)
     pairs = _same_hospital_numbers(development.ids, len(external), namesakes)
     for profile in () if len(pairs) else _profiles(development, external, schema):
@@ -61,10 +64,6 @@ def check_other_patients(development: Records, external: Records, name: str, sch
             f"{len(external):,} with the development cohort, such as {example}. A model tested on patients "
             "that it was fitted to looks better than it is. Remove them from one of the two."
         )
-
-
-def _plain(ids: np.ndarray) -> list[str]:
-    return [str(text).casefold().lstrip("0") for text in ids]
 
 
 def _profiles(development: Records, external: Records, schema: Schema) -> Iterator[_Profile]:

@@ -65,6 +65,10 @@ class Store:
             self._varies[key] = key in self.visits.table.columns and len(self.visits.first_rows(key)[1]) > 0
         return self._varies[key]
 
+    def is_repeated(self, key: str) -> bool:
+        """Whether it is a column of the visits that varies, or that may, as it is part of a scale."""
+        return key in self.visits.table.columns and (key in self.scale_of or self.varies(key))
+
     def cells(self, key: str, timepoint: str = "") -> tuple[TypedTable, Ints]:
         """The table and row that hold each patient's value."""
         if timepoint:

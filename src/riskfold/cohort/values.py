@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from riskfold.cohort.event_words import likely_event
+from riskfold.cohort.linking import comparable
 from riskfold.cohort.store import Store
 from riskfold.cohort.terms import Term
 from riskfold.cohort.timepoints import sustained
@@ -85,8 +86,7 @@ class Values:
 
     def codes(self, expression: Expression) -> Floats:
         """Numbers as they are, and categories by their indices."""
-        column = self.of_patients(expression)
-        return np.where(column.isna(), np.nan, column.codes) if isinstance(column, pd.Categorical) else column
+        return comparable(self.of_patients(expression))
 
     def lookup(self, name: str) -> Column | Expression:
         term, store = self.vocabulary[name], self.store
@@ -112,9 +112,7 @@ class Values:
 
     def is_repeated(self, term: Term) -> bool:
         """Whether a marker takes this recorded value from each visit, and not once for the patient."""
-        store = self.store
-        in_visits = term.key in store.visits.table.columns and not term.variable.timepoint
-        return in_visits and (term.key in store.scale_of or store.varies(term.key))
+        return not term.variable.timepoint and self.store.is_repeated(term.key)
 
     def has_one_value(self, term: Term) -> bool:
         """Whether a recorded value can be had for each patient without saying when."""

@@ -264,14 +264,11 @@ class Vocabulary:
 
         def move(part: Expression) -> Expression:
             if isinstance(part, Name) and any(
-                not term.variable.timepoint and (term.key in store.scale_of or store.varies(term.key))
-                for term in self.reached(part)
-                if term.key in store.visits.table.columns
+                not term.variable.timepoint and self._store.is_repeated(term.key) for term in self.reached(part)
             ):
                 return Name(self[at(timepoint, part.name)].variable.name)
             return part
 
-        store = self._store
         return rewrite(expression, move) if timepoint else expression
 
     def _resolve_part(self, part: Expression) -> Expression:
@@ -299,16 +296,11 @@ class Vocabulary:
                 return self._timing("last", *arguments_of(part, "value"))
             case Call("sustained"):
                 return self._sustained(part)
-            case Call(operator, (Name(name), float() | str() as value)) if operator in COMPARISONS:
-                return (
-                    compared(operator, self[name].variable, value, self._declared(*self.split(name)).labels)
-                    or part
-                )
-            case Call("==" | "!=" as operator, (float() | str() as value, Name(name))):
-                return (
-                    compared(operator, self[name].variable, value, self._declared(*self.split(name)).labels)
-                    or part
-                )
+            case Call(operator, (Name(name), float() | str() as value)) | Call(
+                "==" | "!=" as operator, (float() | str() as value, Name(name))
+            ) if operator in COMPARISONS:
+                labels = self._declared(*self.split(name)).labels
+                return compared(operator, self[name].variable, value, labels) or part
         return part
 
     def on_the_clock(self, time: Expression) -> Expression:

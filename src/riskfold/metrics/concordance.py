@@ -13,6 +13,7 @@ import numpy as np
 from riskfold.core.types import Bools, Floats, Ints
 from riskfold.metrics.accuracy import dense_ranks
 from riskfold.metrics.censoring import RiskSets
+from riskfold.metrics.clusters import members
 from riskfold.metrics.events import NO_ANSWER, Events
 from riskfold.metrics.follow_up import FollowUp
 from riskfold.metrics.statistic import Statistic, average_each
@@ -97,8 +98,7 @@ class _Sample:
         self.counted, rows = counted, np.flatnonzero(counted)
         self._groups = [rows] if len(rows) else []
         if clusters is not None and len(rows):
-            rows = rows[np.argsort(clusters[rows], kind="stable")]
-            self._groups = np.split(rows, np.flatnonzero(np.diff(clusters[rows])) + 1)
+            self._groups = [rows[own] for own in members(clusters[rows])]
         self._pairs = [_pairs(follow_up.take(group), end) for group in self._groups]
         self._events = int((follow_up.event & counted & (follow_up.time <= end)).sum())
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,7 @@ SPAN = 2 / 3
 #: A model with no more distinct predictions than this is drawn as points, and not smoothed.
 FEW_VALUES = 12
 NOTHING = np.empty(0)
+_Repeat = TypeVar("_Repeat", Prediction, Floats)
 
 
 class Curve(NamedTuple):
@@ -31,7 +32,7 @@ class Curve(NamedTuple):
     upper: Floats = NOTHING
 
 
-def enough_repeats(predictions: Sequence[Prediction]) -> Sequence[Prediction]:
+def enough_repeats(predictions: Sequence[_Repeat]) -> Sequence[_Repeat]:
     return predictions[: max(1, ENOUGH_ROWS // len(predictions[0]))]
 
 

@@ -20,7 +20,7 @@ from riskfold.metrics.accuracy import (
 from riskfold.metrics.calibration import calibration_estimates, fit_line, level_within, no_slope, slope_within
 from riskfold.metrics.cluster_curves import WithinClusters
 from riskfold.metrics.clusters import benefit_by_cluster, event_rates
-from riskfold.metrics.curves import ENOUGH_ROWS, Ranked
+from riskfold.metrics.curves import Ranked, enough_repeats
 from riskfold.metrics.events import NO_PAIRS, Events
 from riskfold.metrics.links import SURE, linked_for_fitting
 from riskfold.metrics.statistic import Statistic, Statistics, average_each, derived
@@ -115,7 +115,7 @@ def _without_a_model(
 
 def _ici(events: Events, risks: Sequence[Floats]) -> Statistic:
     """From the smooth of the calibration plot, which pools the repeats."""
-    columns = [events.answered(risk) for risk in risks[: max(1, ENOUGH_ROWS // len(risks[0]))]]
+    columns = [events.answered(risk) for risk in enough_repeats(risks)]
     if not (usable := [(own, risk) for own, risk in columns if not own.no_contrast]):
         return Statistic.undefined(columns[0][0].no_contrast)
     ranked = Ranked([(risk, own.y, own.weight) for own, risk in usable], risks=True)

@@ -7,6 +7,7 @@ from typing import get_args
 
 from riskfold.core.exhibits import Role, Table
 from riskfold.report.document import Entry, Hyperlink, Item, Section
+from riskfold.report.methods_analysis import all_models
 from riskfold.results.content import Results
 
 #: Of the exhibits with one role. Those of the main part come first.
@@ -25,7 +26,7 @@ def checklist(results: Results, methods: Section, entries: Sequence[Entry]) -> l
     }
     places["summary"] = [Hyperlink("Summary and abstract", "summary")]
     places["population"] = places["summary"] * bool(results.population)
-    models = [model for outcome in results.outcomes.values() for model in outcome.models.values()]
+    models = all_models(results)
     places["cluster_methods"] = places["methods-validation"] * any(one.performance.left_out for one in models)
     places["imbalance"] = places["methods-measures"] * any(model.threshold is not None for model in models)
     for role in get_args(Role):

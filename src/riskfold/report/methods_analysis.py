@@ -27,7 +27,7 @@ _EVIDENCE = {
 }
 
 
-def _models(results: Results) -> list[ModelResults]:
+def all_models(results: Results) -> list[ModelResults]:
     return [model for outcome in results.outcomes.values() for model in outcome.models.values()]
 
 
@@ -65,7 +65,7 @@ def _cross_validation(results: Results, cite: Bibliography) -> Iterator[str]:
 
 
 def _other_patients(results: Results, cite: Bibliography) -> Iterator[str]:
-    models = _models(results)
+    models = all_models(results)
     if any(not model.learns for model in models):
         yield "Models made elsewhere were applied as they stand, with nothing fitted to these patients."
     if sets := max((len(model.performance.left_out) for model in models), default=0):
@@ -134,7 +134,7 @@ def measures(results: Results, cite: Bibliography) -> Iterator[str]:
     )
     if any(model.performance.cross_validated for model in fitted_here(results)):
         sentences.append("Those of cross-validated figures are widened for the variation that fitting adds.")
-    if any(m.performance.left_out_summary for o in results.outcomes.values() for m in o.models.values()):
+    if any(model.performance.left_out_summary for model in all_models(results)):
         sentences.append("Those over clusters are at least as wide as a jackknife of the clusters gives.")
     yield " ".join(sentences)
 
@@ -195,7 +195,9 @@ def further(results: Results, cite: Bibliography) -> Iterator[str]:
             "They were also compared within clusters, by analysis of variance "
             "and the Cochran-Mantel-Haenszel test."
         )
-    sentences += (text for key, text in _EVIDENCE.items() if any(key in m.evidence for m in _models(results)))
+    sentences += (
+        text for key, text in _EVIDENCE.items() if any(key in m.evidence for m in all_models(results))
+    )
     if any(one.topic == "sensitivity" for outcome in results.outcomes.values() for one in outcome.exhibits):
         sentences.append("In sensitivity analyses, models were assessed again under other definitions.")
     small = "Clusters and categories" if results.cohort.clusters else "Categories"

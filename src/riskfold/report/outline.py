@@ -100,7 +100,7 @@ def _outcome_entries(name: str, results: Results, earlier: Sequence[Entry]) -> l
     """A model made elsewhere is the same for every outcome, and so may its groups be. Each is shown once."""
     outcome = results.outcomes[name]
     entries = [Entry(exhibit, name) for exhibit in (_flow(results, outcome), *_by_topic(outcome.exhibits))]
-    for key, model in sorted(outcome.models.items(), key=lambda pair: pair[1].automatic):
+    for key, model in outcome.own_first().items():
         shown = [entry.exhibit for entry in earlier if entry.about == key and not model.learns]
         entries += (
             Entry(exhibit, name, key)

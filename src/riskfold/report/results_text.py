@@ -146,7 +146,7 @@ def supplement_section(results: Results, outline: Outline) -> Section:
     cohorts = {"": "All patients"} | {name: f"External cohort: {name}" for name in results.external}
     parts = [Section("Patients", "supplement-0", _parts(outline.supplement[""], cohorts, "supplement-0", {}))]
     for index, (name, outcome) in enumerate(results.outcomes.items(), 1):
-        models = dict(sorted(outcome.models.items(), key=lambda pair: pair[1].automatic))
+        models = outcome.own_first()
         titles = {"": "All models"} | {key: model_title(key, model) for key, model in models.items()}
         leads = {key: [_findings(key, outcome)] for key, model in models.items() if not model.automatic}
         leads[""] = [] if in_full(name, results) else _account(name, results)

@@ -27,7 +27,7 @@ def summary(results: Results) -> list[SummaryRow]:
     last. All is plain text."""
     rows = []
     for key, outcome in results.outcomes.items():
-        for name, model in sorted(outcome.models.items(), key=lambda pair: pair[1].automatic):
+        for name, model in outcome.own_first().items():
             if model.verdict is None:
                 continue
             for index, evaluation in enumerate(outcome.basis):

@@ -212,6 +212,10 @@ class OutcomeResults(_Open):
         loss = self.models[rival].gain_over(name, evaluation).defined(key)
         return loss and loss.negated()
 
+    def own_first(self) -> dict[str, ModelResults]:
+        """The models, with those added for comparison last."""
+        return dict(sorted(self.models.items(), key=lambda pair: pair[1].automatic))
+
 
 class CohortResults(_Open):
     patients: int

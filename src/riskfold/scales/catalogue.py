@@ -42,6 +42,11 @@ def scale_key(name: str) -> str:
     return _OTHER_NAMES.get(_loose(name), _loose(name))
 
 
+def is_among(scale: str, names: Iterable[str]) -> bool:
+    """Whether one of `names` is this scale's, in any spelling."""
+    return scale_key(scale) in map(scale_key, names)
+
+
 def with_scales_embedded(settings: DataSettings, folder: Path = Path()) -> DataSettings:
     """The settings with each scale file, relative to `folder`, written out: a model file must stand alone."""
     scales = tuple(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from riskfold.cohort.levels import as_text, found_levels, level_codes
+from riskfold.cohort.levels import as_text, found_levels, outcome_codes
 from riskfold.core.errors import RiskfoldError
 from riskfold.core.recipe import Kind
 from riskfold.outcomes import Nominal, Ordinal
@@ -57,7 +57,7 @@ def level_lines(column: Column, comment: str) -> tuple[Kind, list[str]]:
         levels = found_levels(values, np.arange(len(values)), ordered, column.name)
     except RiskfoldError:
         return kind.kind, lines  # The run asks about the doubtful value.
-    merged = kind(level_codes(values, levels), levels).without_rare_levels()
+    merged = kind(outcome_codes(values, levels), levels).without_rare_levels()
     remark = (
         'from the lowest to the highest; if they have no order, set type = "nominal"'
         if ordered
