@@ -308,7 +308,7 @@ def test_a_baseline_that_is_flat_after_a_step_adds_no_risk(browser):
     )
     with browser.new_context() as context:
         risk = context.new_page().evaluate(
-            "([source, response]) => new Function(`${source}; return hazardRisk;`)()(response, [0], [], 0, 3)",
+            "([source, response]) => new Function(`${source}; return hazardRisks;`)()(response, [0], [], 0)(3)",
             [re.sub(r"(?m)^import [^;]*;|^export ", "", source), response | {"changes": [], "strengths": [1]}],
         )
     assert risk["value"] == pytest.approx(1 - np.exp(-high))

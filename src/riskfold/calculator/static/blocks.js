@@ -5,7 +5,7 @@ import { designRow, isFilledBlank } from "./design.js";
 import { clip, distribution, expit, sequence } from "./distributions.js";
 import { Z95, dot, dynamic } from "./dynamic.js";
 import { TIE, evaluator, folded, total } from "./expressions.js";
-import { hazardRisk } from "./hazards.js";
+import { hazardRisks } from "./hazards.js";
 import { markerContributions, placeAmongHistories, withHistories } from "./histories.js";
 import { columnSources, shapedRow, tellingBlanks } from "./shapes.js";
 import { overSites } from "./sites.js";
@@ -52,8 +52,8 @@ function responded(response, totals, z, toEach, landmark) {
   if (["proportional_odds", "multinomial"].includes(response.kind)) return levelChances(response, totals, toEach);
   const [contributions] = toEach;
   if (response.kind === "hazard") {
-    const risk = (horizon) => hazardRisk(response, totals, z, landmark, landmark + horizon);
-    return { contributions, risks: (horizons) => horizons.map(risk) };
+    const riskUntil = hazardRisks(response, totals, z, landmark);
+    return { contributions, risks: (horizons) => horizons.map((horizon) => riskUntil(landmark + horizon)) };
   }
   if (response.kind !== "logistic") return { contributions, ...distribution(response, totals) };
   if (!response.covariance) return { contributions, value: expit(totals[0]) };

@@ -2,6 +2,7 @@
 
 import { sequence } from "./distributions.js";
 import { html, number, percent, svg } from "./elements.js";
+import { total } from "./expressions.js";
 
 const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [380, 190, 44, 12, 10, 38];
 const FATE_STYLES = 6;
@@ -12,7 +13,7 @@ export const timeLabel = ({ time_unit: unit }) => `Time from baseline${unit && `
 function ofHundred(shares) {
   const counts = shares.map((share) => Math.floor(100 * share));
   const order = shares.map((_, k) => k).sort((a, b) => ((100 * shares[b]) % 1) - ((100 * shares[a]) % 1));
-  for (const k of order.slice(0, 100 - counts.reduce((sum, count) => sum + count))) counts[k] += 1;
+  for (const k of order.slice(0, 100 - total(counts))) counts[k] += 1;
   return counts;
 }
 
@@ -20,17 +21,19 @@ function ofHundred(shares) {
 export function peopleChart(fates) {
   const counts = ofHundred(fates.map(({ share }) => share));
   const style = (k) => (k === fates.length - 1 ? "fate-last" : `fate-${k % FATE_STYLES}`);
-  const person = (fate, k) => {
+  const person = (k) => {
     const [x, y] = [(k % 20) * 19 + 9.5, Math.floor(k / 20) * 24 + 5];
-    const shape = `M${x - 3.6} ${y}a3.6 3.6 0 1 0 7.2 0a3.6 3.6 0 1 0-7.2 0M${x - 6} ${y + 16}v-6a5 5 0 0 1 5-5h2a5 5 0 0 1 5 5v6z`;
-    return svg("path", { d: shape, class: style(fate) });
+    return `M${x - 3.6} ${y}a3.6 3.6 0 1 0 7.2 0a3.6 3.6 0 1 0-7.2 0M${x - 6} ${y + 16}v-6a5 5 0 0 1 5-5h2a5 5 0 0 1 5 5v6z`;
   };
-  const people = counts.flatMap((count, fate) => sequence(count, () => fate)).map(person);
+  // One element for each fate: a hundred would be slower to make and lay out.
+  const group = (fate, first, count) =>
+    svg("path", { d: sequence(count, (k) => person(first + k)).join(""), class: style(fate) });
+  const people = counts.map((count, fate) => group(fate, total(counts.slice(0, fate)), count));
   const key = fates.map(({ label }, fate) =>
     html(
       "li",
       {},
-      svg("svg", { viewBox: "0 0 19 23", "aria-hidden": "true" }, person(fate, 0)),
+      svg("svg", { viewBox: "0 0 19 23", "aria-hidden": "true" }, group(fate, 0, 1)),
       `${counts[fate]} ${label}`,
     ),
   );

@@ -18,10 +18,15 @@ function interpolate(times, values, time) {
 
 // A patient's cumulative hazard, by time. The sum acts with its strength in each period.
 function ownHazard(times, baseline, sum, { changes, strengths }) {
+  const factors = strengths.map((strength) => Math.exp(Math.min(strength * sum, 100)));
   return (time) => {
-    const reached = [0, ...[...changes, time].map((end) => interpolate(times, baseline, Math.min(end, time)))];
-    const inPeriod = (strength, k) => Math.exp(Math.min(strength * sum, 100)) * (reached[k + 1] - reached[k]);
-    return total(strengths.map(inPeriod));
+    let [hazard, before] = [0, 0];
+    for (let k = 0; k < factors.length; k++) {
+      const reached = interpolate(times, baseline, Math.min(changes[k] ?? time, time));
+      hazard += factors[k] * (reached - before);
+      before = reached;
+    }
+    return hazard;
   };
 }
 
@@ -34,19 +39,29 @@ function inSteps(hazards, order) {
   return [(either * -Math.log1p(-step)) / step, [hazards[0] * tilt, hazards[1]]];
 }
 
-// For each piece of the baselines: its end, each cause's hazard, and the chance of each event in it.
-function piecesBetween({ times, order }, cumulatives, start, end) {
-  const corners = [start, ...times.filter((time) => time > start && time < end), end];
-  let before = 0;
-  return corners.slice(1).map((time, k) => {
+// By the end of a window, for each piece of the baselines in it: its end, each cause's hazard, and the chance of
+// each event. The whole pieces are worked out once, for all the points of a curve.
+function piecesFrom({ times, order }, cumulatives, start) {
+  const reachedAt = (time) => cumulatives.map((cumulative) => cumulative(time));
+  const opening = { reached: reachedAt(start), before: 0 };
+  const passed = times.filter((time) => time <= start).length;
+  const whole = [];
+
+  function piece(k, time) {
+    const [last, reached] = [whole[k - 1] ?? opening, reachedAt(time)];
     // Where a baseline is flat, rounding can make it fall a little.
-    const hazards = cumulatives.map((cumulative) => Math.max(cumulative(time) - cumulative(corners[k]), 0));
-    const place = clip(times.filter((corner) => corner < time).length, 1, times.length - 1) - 1;
+    const hazards = reached.map((own, cause) => Math.max(own - last.reached[cause], 0));
+    const place = clip(passed + k, 1, times.length - 1) - 1;
     const [either, shares] = order ? inSteps(hazards, order[place]) : [total(hazards), hazards];
-    const unit = (Math.exp(-before) * -Math.expm1(-either)) / Math.max(total(shares), TINY);
-    before += either;
-    return { time, hazards, incidence: shares.map((share) => share * unit) };
-  });
+    const unit = (Math.exp(-last.before) * -Math.expm1(-either)) / Math.max(total(shares), TINY);
+    return { time, hazards, incidence: shares.map((share) => share * unit), reached, before: last.before + either };
+  }
+
+  return (end) => {
+    let k = 0;
+    for (; times[passed + k] < end; k++) whole[k] ??= piece(k, times[passed + k]);
+    return [...whole.slice(0, k), piece(k, end)];
+  };
 }
 
 // Fine and Gray's two models are fitted apart, so their risks may come to more than 1. The competing one gives way.
@@ -57,16 +72,20 @@ function fromSubdistributions([own, other], start, end) {
   return [before > 0 ? Math.min((risk * unaffected) / free, 1) : risk, (after - before) / free];
 }
 
+const riskIn = (pieces, cause) => pieces.reduce((sum, { incidence }) => sum + incidence[cause], 0);
+
 // The standard error of log(-log(1 - risk)), by the delta method.
 function spreadOf(uncertainty, pieces, z) {
-  const risk = total(pieces.map(({ incidence }) => incidence[0]));
+  const risk = riskIn(pieces, 0);
   const parts = uncertainty.map(({ covariance, ends, variances, centres }, cause) => {
     const byPeriod = variances.map(() => 0);
-    let later = 0;
-    for (const { time, hazards, incidence } of [...pieces].reverse()) {
+    let [later, period] = [0, ends.length];
+    for (let k = pieces.length - 1; k >= 0; k--) {
+      const { time, hazards, incidence } = pieces[k];
+      while (ends[period - 1] >= time) period--;
       const either = clip(total(hazards), 1e-5, 700);
       const taken = hazards[cause] * (later + incidence[0] * (1 / either - 1 / Math.expm1(either)));
-      byPeriod[ends.filter((end) => end < time).length] += (cause ? 0 : incidence[0]) - taken;
+      byPeriod[period] += (cause ? 0 : incidence[0]) - taken;
       later += incidence[0];
     }
     const lever = z.map((value, c) => total(byPeriod.map((own, period) => own * (value - centres[period][c]))));
@@ -77,17 +96,21 @@ function spreadOf(uncertainty, pieces, z) {
   return risk > 1e-12 ? Math.sqrt(Math.max(total(parts), 0)) / (-free * Math.log(free)) : NaN;
 }
 
-export function hazardRisk(response, sums, z, start, end) {
+// Gives the risks from `start`, by the end of the window.
+export function hazardRisks(response, sums, z, start) {
   const { times, cumulative, competing, subdistribution, steps, uncertainty } = response;
-  if (!(start >= times[0] && end <= times.at(-1))) return { value: NaN };
   const cumulatives = [ownHazard(times, cumulative, sums[0], response)];
   if (competing) cumulatives.push(ownHazard(times, competing, sums[1], { changes: [], strengths: [1] }));
-  const pieces = piecesBetween(steps ?? { times }, steps ? cumulatives : cumulatives.slice(0, 1), start, end);
-  const [value, other] = subdistribution
-    ? fromSubdistributions(cumulatives, start, end)
-    : cumulatives.map((_, cause) => Math.min(total(pieces.map(({ incidence }) => incidence[cause])), 1));
-  const power = uncertainty.length ? Math.exp(Z95 * Math.min(spreadOf(uncertainty, pieces, z), 100)) : NaN;
-  if (Number.isNaN(power)) return { value, competing: other };
-  const free = 1 - value;
-  return { value, lower: 1 - Math.max(free, 1e-9) ** (1 / power), upper: 1 - free ** power, competing: other };
+  const piecesUntil = piecesFrom(steps ?? { times }, steps ? cumulatives : cumulatives.slice(0, 1), start);
+  return (end) => {
+    if (!(start >= times[0] && end <= times.at(-1))) return { value: NaN };
+    const pieces = piecesUntil(end);
+    const [value, other] = subdistribution
+      ? fromSubdistributions(cumulatives, start, end)
+      : cumulatives.map((_, cause) => Math.min(riskIn(pieces, cause), 1));
+    const power = uncertainty.length ? Math.exp(Z95 * Math.min(spreadOf(uncertainty, pieces, z), 100)) : NaN;
+    if (Number.isNaN(power)) return { value, competing: other };
+    const free = 1 - value;
+    return { value, lower: 1 - Math.max(free, 1e-9) ** (1 / power), upper: 1 - free ** power, competing: other };
+  };
 }

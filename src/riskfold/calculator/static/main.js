@@ -25,7 +25,7 @@ function passesItsChecks(model) {
   });
 }
 
-// Answers that nobody sees. Without them, a joint model's first is four times as slow as its later ones.
+// Answers that nobody sees. Without them, the first is up to four times as slow as the later ones.
 function rehearse(model) {
   const { form } = model.page;
   const blank = blankEntries(form);
@@ -176,7 +176,7 @@ try {
   const model = JSON.parse(byId("model").textContent);
   if (!passesItsChecks(model)) throw new Error("the test cases differ");
   start(model);
-  if (model.page.form.visits) rehearse(model);
+  rehearse(model);
   byId("self-check").textContent =
     `On opening, this page reproduced ${model.checks.length} synthetic test cases.`;
 } catch (error) {
