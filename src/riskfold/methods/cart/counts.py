@@ -38,25 +38,23 @@ def make_counter(ranks: Ranks) -> Counter:
     blocks, places = -(-len(few) // _BLOCK), np.full(len(sizes), -1)
     places[few] = np.arange(len(few))
     table = aligned_zeros(blocks, ranks.codes.shape[1], _BLOCK, dtype=np.uint8)
-    values = np.zeros(blocks, np.int64)
-    _transpose(ranks.codes, few, sizes, table.view("<u4"), values, np.zeros(512, np.uint32))
+    _transpose(ranks.codes, few.take(np.arange(-(-len(few) // 4) * 4), mode="clip"), table.view("<u4"))
+    values = sizes.take(few.take(np.arange(1, blocks + 1) * _BLOCK - 1, mode="clip"))
     rounded = -(-max(values.tolist(), default=0) // 4) * 4
     return Counter(table, values, places, np.empty((3, rounded, blocks * _BLOCK), np.int32))
 
 
 @inner_kernel
-def _transpose(codes: Codes, few: Ints, sizes: Ints, table: Codes, values: Ints, words: Codes) -> None:
-    """Fill the table four predictors at a time, by way of `words`."""
-    for first in range(0, codes.shape[1], len(words)):
-        for place in range(len(few)):
-            column, shift = codes[few[place]][first : first + len(words)], np.uint32(8 * (place % 4))
-            values[place // _BLOCK] = sizes[few[place]]
-            for i in range(len(column)):
-                words[i] = column[i] << shift | (words[i] if shift else np.uint32(0))
-            if place % 4 == 3 or place == len(few) - 1:
-                block, lane = table[place // _BLOCK][first:], np.uintp(place % _BLOCK // 4)
-                for i in range(len(column)):
-                    block[i, lane] = words[i]
+def _transpose(codes: Codes, few: Ints, table: Codes) -> None:
+    """Fill the table, seen as words, four predictors at a time."""
+    patients = codes.shape[1]
+    for first in range(0, patients, _RUN):
+        stop = first + _RUN if first + _RUN < patients else patients
+        for k in range(len(few) // 4):
+            a, b, c, d = codes[few[4 * k]], codes[few[4 * k + 1]], codes[few[4 * k + 2]], codes[few[4 * k + 3]]
+            block, word = table[4 * k // _BLOCK], np.uintp(k % (_BLOCK // 4))
+            for i in range(np.uintp(first), np.uintp(stop)):
+                block[i, word] = a[i] | b[i] << 8 | c[i] << 16 | d[i] << 24
 
 
 @inner_routine

@@ -1,5 +1,6 @@
 """Predictors as exact ranks, so that a node's splits come from histograms and no node sorts."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import NDArray
 
 from riskfold.core.types import Bools, Floats, Ints
 from riskfold.expressions.evaluator import TIE
-from riskfold.kernels.compiling import exact_kernel
+from riskfold.kernels.compiling import inner_kernel
 
 Codes = NDArray[np.uint32]
 
@@ -51,7 +52,7 @@ def rank(x: Floats, nominal: Bools) -> Ranks:
     return Ranks(codes, values, start, nominal)
 
 
-@exact_kernel
+@inner_kernel
 def _rank_whole_numbers(columns: Floats, codes: Codes, lowest: Floats, spans: Ints) -> None:
     """Code the columns of whole numbers with a short span. The others' `spans` stay 0."""
     limit = 2.0**30
@@ -60,10 +61,10 @@ def _rank_whole_numbers(columns: Floats, codes: Codes, lowest: Floats, spans: In
         low, high, inexact = np.int32(limit), np.int32(-limit), 0
         for i in range(len(column)):
             value = column[i]
-            whole = np.int32(value if abs(value) < limit else 0.0)
+            whole = np.int32(value if math.fabs(value) < limit else 0.0)
             inexact += (value == value) & (whole != value)
-            low = min(low, whole if value == value else np.int32(limit))
-            high = max(high, whole if value == value else np.int32(-limit))
+            least, most = (whole, whole) if value == value else (np.int32(limit), np.int32(-limit))
+            low, high = least if least < low else low, most if most > high else high
         span = np.int64(high) - np.int64(low) + 1
         if inexact == 0 and 0 < span <= _SHORT_SPAN:
             lowest[j], spans[j] = low, span
@@ -71,7 +72,7 @@ def _rank_whole_numbers(columns: Floats, codes: Codes, lowest: Floats, spans: In
                 code[i] = np.int32(column[i] - low if column[i] == column[i] else span)
 
 
-@exact_kernel
+@inner_kernel
 def _rank_sorted(column: Floats, order: Ints, code: Codes, distinct: Floats) -> int:
     """Code a column given its `order`, with NaN last. Returns the number of distinct values.
 
@@ -82,7 +83,7 @@ def _rank_sorted(column: Floats, order: Ints, code: Codes, distinct: Floats) -> 
         if column[i] != column[i]:
             code[i] = count
             continue
-        if count == 0 or column[i] - distinct[count - 1] > 10 * TIE * abs(column[i]):
+        if count == 0 or column[i] - distinct[count - 1] > 10 * TIE * math.fabs(column[i]):
             distinct[count] = column[i]
             count += 1
         code[i] = count - 1

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskfold.core.types import Floats, Ints
-from riskfold.kernels.compiling import inner_kernel
+from riskfold.kernels.compiling import inner_kernel, inner_routine
 from riskfold.methods.cart.ranks import Codes
 from riskfold.modelfile.tree import UNKNOWN
 
@@ -45,7 +45,12 @@ def group(rows: Ints, others: int, branch: Branches, weight: Floats, grouped: In
                 break
             grouped[np.uintp(at)] = rows[i]
             at += branch[i] == way
-        summed = 0.0 if len(weight) else at - first
-        for i in range(first, at if len(weight) else first):
-            summed += weight[grouped[i]]
-        sums[k], sums[6 + k] = at - first, summed
+        sums[k], sums[6 + k] = at - first, _weight(weight, grouped, first, at) if len(weight) else at - first
+
+
+@inner_routine
+def _weight(weight: Floats, rows: Ints, first: int, stop: int) -> float:
+    summed = 0.0
+    for i in range(first, stop):
+        summed += weight[rows[i]]
+    return summed

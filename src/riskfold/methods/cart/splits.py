@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskfold.core.types import Floats, Ints
-from riskfold.kernels.compiling import inline, inner_kernel, inner_routine, part
+from riskfold.kernels.compiling import any_int, inline, inner_kernel, inner_routine, part
 from riskfold.kernels.vectors import lane, load, zeros
 from riskfold.methods.cart.bits import count_ones
 from riskfold.methods.cart.counts import count, make_counter
@@ -111,7 +111,7 @@ def _search(
         if place < 0:
             size = _tally(codes[j], levels, rows, second, third, counts, present, tally)
         else:
-            size = 0
+            size = any_int(0)
             for code in range(levels):
                 at = np.uintp(place)
                 size = _note(
@@ -183,14 +183,15 @@ def _tally(
         counts[code, np.uintp((i >= second) + (i >= third))] += 1
         present[np.uintp(code >> 6)] |= np.uint64(1) << np.uint64(code & 63)
     counts[missing, 0] = counts[missing, 1] = counts[missing, 2] = 0
-    size = 0
+    size = any_int(0)
     for word in range(missing // 64 + 1):
         bits, present[word] = present[word], 0
         while bits:
             lower = bits - np.uint64(1)
-            at = np.uintp(64 * word + count_ones(lower & ~bits))
+            value = 64 * word + count_ones(lower & ~bits)
+            at = np.uintp(value)
             bits &= lower
-            size = _note(tally, size, np.int64(at), counts[at, 0], counts[at, 1], counts[at, 2])
+            size = _note(tally, size, value, counts[at, 0], counts[at, 1], counts[at, 2])
             counts[at, 0] = counts[at, 1] = counts[at, 2] = 0
     return size
 
