@@ -6,7 +6,9 @@ import re
 import pytest
 from matplotlib.image import imread
 
+from riskfold.core.exhibits import Chart, Panel, Series
 from riskfold.report.render import render
+from riskfold.report.summary import exhibits_html
 from tests.report import made_up
 
 
@@ -93,3 +95,13 @@ def test_the_main_part_stays_short_and_the_supplement_prints_apart(browser):
     assert page.locator("#results").is_visible() and not page.locator("#supplement").is_visible()
     page.locator("#print-supplement").evaluate("choice => choice.checked = true")
     assert page.locator("#table-s1").is_visible() and not page.locator("#results").is_visible()
+
+
+def test_a_figure_too_wide_for_a_phone_says_that_it_scrolls(browser):
+    forest = Panel(series=(Series(x=(0,), y=(1,)),), categories=("A long name for a site",), horizontal=True)
+    page = browser.new_page(viewport={"width": 390, "height": 700})
+    page.set_content(exhibits_html([Chart(title="Wide", panels=(forest,) * 3)]))
+    frame = page.locator(".panels").last
+    assert frame.evaluate("frame => frame.scrollWidth > frame.clientWidth")
+    assert "Scroll sideways" in frame.evaluate("frame => getComputedStyle(frame, '::after').content")
+    page.close()

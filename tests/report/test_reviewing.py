@@ -108,3 +108,18 @@ def test_where_an_example_departs_from_its_paper_is_said(example, page, in_study
     assert in_docs in " ".join(
         (Path(__file__).parents[2] / f"docs/methods/{page}.md").read_text("utf-8").split()
     )
+
+
+def test_the_featured_model_comes_first_in_every_chart_and_so_keeps_its_colour():
+    models = {"weak": {"method": "logistic", "predictors": ["smoker"]}, "m": {"method": "logistic"}}
+    outcome = results_of("logistic", patients=simulate(600)[0], models=models).outcomes["y"]
+    charts = [one for one in outcome.exhibits if one.kind == "chart" and one.panels[0].series[0].label]
+    assert outcome.advice.featured == "m" and len(charts) >= 4
+    assert {chart.panels[0].series[0].label for chart in charts} == {"m"}
+
+
+def test_a_required_rating_is_among_the_criteria():
+    results = made_up.results()
+    results.study["cohort"] = {"require": ["week2"]}
+    text = all_text(in_word(results))
+    assert "Patients needed a rating at week 2." in text and "other than by the criteria above" in text

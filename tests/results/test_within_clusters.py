@@ -91,7 +91,7 @@ def test_a_model_that_only_tells_sites_apart_is_useless_in_every_plot(kind):
     if kind == "binary":
         assert whole.balanced_accuracy.estimate == pytest.approx(0.5, abs=0.02)
         gain = f"{100 * whole.net_benefit_by_cluster.estimate:.1f} for acting on everyone or nobody"
-        assert gain in answer(outcome).benefit[0]
+        assert gain in answer(outcome).benefit[0] and " to " not in answer(outcome).benefit[0]
 
 
 def test_a_true_model_lies_on_the_diagonal_with_the_area_and_distance_of_its_table():

@@ -134,6 +134,7 @@ class EventOutcome(Outcome):
             "at face value have a calibration-in-the-large of 0 (above it, they are too low) and a slope of "
             f"1 (below it, they are too extreme).{weighted}{self.on_figures}"
         )
+        caption += " The counts are those of the whole follow-up." * any(row.figures.at for row in rows)
         keys = (*COUNTS, "auc", "brier", *CALIBRATION)
         on_order = (
             "A C index is how often, of two patients, the one who had the event first had the higher risk. "

@@ -186,9 +186,10 @@ def _benefit(outcome: OutcomeResults, model: ModelResults) -> Iterator[str]:
             continue
         risk = f"{100 * figures.threshold:.{3 if outcome.threshold else 2}g}%"
         value, lower, upper = (number(100 * limit, 1) for limit in limits(own))
-        gain = value + f" ({lower} to {upper})" * (own.lower is not None and lower != upper)
-        rival, place = number(100 * limits(everyone)[0], 1), where(evaluation, model, brief=True)
         local = figures.defined("net_benefit_by_cluster")
+        # Over clusters, the interval is mostly that of their rates of events, which move its rivals alike.
+        gain = value + f" ({lower} to {upper})" * (own.lower is not None and lower != upper and not local)
+        rival, place = number(100 * limits(everyone)[0], 1), where(evaluation, model, brief=True)
         by_cluster = local and (
             f", and {number(100 * limits(local)[0], 1)} for acting on everyone or nobody as suits each cluster"
         )

@@ -53,12 +53,18 @@ def _timepoint(name: str, point: dict[str, Any]) -> str:
     return text
 
 
+def _required(results: Results) -> list[str]:
+    return list(results.study.get("cohort", {}).get("require", ()))
+
+
 def _patients(results: Results, cite: Bibliography) -> Iterator[str | Paragraph]:
     data = results.study.get("data", {})
     text = "The data were simulated. " * results.simulated
     text += f"Population: {sentence(results.population)} " if results.population else ""
     if results.criteria:
         text += f"Criteria of entry: {'; '.join(results.criteria.values())}. "
+    if required := _required(results):
+        text += f"Patients needed a rating at {listed(map(name_in_words, required))}. "
     if results.cohort.clusters:
         text += f"Patients were clustered by {code(data.get('cluster') or '')}. "
     text += "Values were checked against their types and ranges, and rows for duplicates, before any analysis. "
@@ -178,7 +184,7 @@ def _missing(results: Results, cite: Bibliography) -> Iterator[str]:
     carried = any(point.get("carry_forward_after") for point in results.study.get("timepoints", {}).values())
     text = "Other than by carrying ratings forward as above, outcomes" if carried else "Outcomes"
     text += " were not imputed. No patient was excluded for a missing predictor"
-    text += ", other than by the criteria above." if results.criteria else "."
+    text += ", other than by the criteria above." if results.criteria or _required(results) else "."
     named = [pair for outcome in results.outcomes.values() for pair in outcome.models.items()]
     among = "In development" if analysis.fitted_here(results) else "In this study"
     if most := max((model.incomplete for _, model in named), default=0):

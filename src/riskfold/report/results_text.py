@@ -66,7 +66,7 @@ def _pointers(main: Sequence[Entry], further: Sequence[Entry]) -> Iterator[Run]:
             notes = [entry for entry in main if entry.exhibit.role == role and not entry.number]
             own += [Hyperlink("the text below", note.anchor) for note in notes[:1]]
             notes = [entry for entry in further if entry.exhibit.role == role and not entry.number]
-            own += [Hyperlink("the supplement’s text", note.anchor) for note in notes[:1]]
+            own += [Hyperlink(f"“{note.exhibit.title}” in the supplement", note.anchor) for note in notes[:1]]
         for index, entry in enumerate(own):
             yield f"{words} " if not index else " and " if entry is own[-1] else ", "
             yield entry
@@ -148,7 +148,7 @@ def supplement_section(results: Results, outline: Outline) -> Section:
     for index, (name, outcome) in enumerate(results.outcomes.items(), 1):
         models = outcome.own_first()
         titles = {"": "All models"} | {key: model_title(key, model) for key, model in models.items()}
-        leads = {key: [_findings(key, outcome)] for key, model in models.items() if not model.automatic}
+        leads = {key: [Paragraph(*_findings(key, outcome).runs)] for key in models if not models[key].automatic}
         leads[""] = [] if in_full(name, results) else _account(name, results)
         anchor = f"supplement-{index}"
         parts.append(

@@ -312,9 +312,9 @@ def _caution(check: Check, figures: Assessment, measure: str, unit: str) -> str:
         what = "patients" if figures.events is None else "events"
         return f"there were {counts_words(figures, unit)}, where at least {ENOUGH_TO_TEST} {what} are advised"
     if check.found_in:
-        return "predictions were too high or too low on average in {} of the {} that are shown".format(
-            *check.found_in
-        )
+        off, shown = check.found_in
+        among = f"{shown}" if shown == figures.clusters else f"the {shown} that are shown"
+        return f"predictions were too high or too low on average in {off} of {among}"
     _, lower, upper = limits(figures.random_effects[measure].prediction)
     words = measure_words(measure, figures)
     return f"a new cluster’s {words} is expected between {number(lower, 2)} and {number(upper, 2)}"

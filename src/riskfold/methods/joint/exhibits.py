@@ -178,6 +178,7 @@ def _parameters(train: Cohort, reported: Reported) -> list[Exhibit]:
     )
     shared = Table(
         title="Correlations between the markers",
+        role="parameters",
         caption="Of the patients' own courses. Through them, each marker helps to estimate the others.",
         columns=columns,
         rows=tuple(rows[True]),

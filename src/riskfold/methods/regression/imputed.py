@@ -82,8 +82,8 @@ def pooled_inference(
             *_gaps_in_sites(design, train),
         ),
         on_missing=(
-            f"For the reported associations alone, missing values were imputed {pooled.count} times by chained "
-            "equations that used the outcome and were compatible with the model’s terms, and the fits were "
+            f"The reported associations, but not the predictions, came from {pooled.count} imputations by "
+            "chained equations that used the outcome and were compatible with the model’s terms. The fits were "
             "pooled by Rubin’s rules with Barnard and Rubin’s degrees of freedom."
         ),
     )

@@ -94,7 +94,7 @@ def _blank_table(model: SmoothModel, k: int, train: Cohort, covariance: Floats) 
 def _points_table(model: SmoothModel, effects: list[EffectCurve], train: Cohort) -> Table:
     family, slopes = model.family, np.array([one.slopes for one in model.sums])
     blanks = {train.schema.sources[j].name: c for c, j in enumerate(model.smooth.shapes.blanks)}
-    nothing = (None,) * len(slopes)
+    nothing = ("",) * len(slopes)
     rows: list[tuple[str | float | None, ...]] = []
     if family.constants and len(family.constants) <= len(slopes):
         rows.append(("Intercept", *(part.intercept for part in model.block.sums[: len(slopes)])))
@@ -102,7 +102,7 @@ def _points_table(model: SmoothModel, effects: list[EffectCurve], train: Cohort)
         rows += [(name, value) for name, value in zip(family.constants, model.constants.tolist(), strict=True)]
     for effect in effects[:_MOST]:
         rows.append((with_unit(effect.predictor.title, effect.predictor.unit), *nothing))
-        labels = effect.labels or [f"{value:.4g}" for value in effect.at]
+        labels = effect.labels or [f"{value:.4g}".replace("-", "−", int(value < 0)) for value in effect.at]
         points = (effect.rows @ slopes[:, effect.columns].T).tolist()
         rows += [(INDENT + label, *own) for label, own in zip(labels, points, strict=True)]
         if (c := blanks.get(effect.predictor.name)) is not None:

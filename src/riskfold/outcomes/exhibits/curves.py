@@ -108,7 +108,7 @@ def calibration(views: Sequence[View], title: str, what: str) -> Chart:
             panels.append(
                 Panel.model_validate(
                     {
-                        "title": f"{series[0].label}: " * (len(series) == 1) + view.title,
+                        "title": view.title + f" ({series[0].label})" * (len(series) == 1),
                         "series": series,
                         **labels,
                         **shape,

@@ -7,6 +7,8 @@ from riskfold.report.wording import printable
 
 #: On a screen a point is this many pixels, and never under the second figure: a wide drawing scrolls.
 PIXELS_PER_POINT, LEAST_PIXELS_PER_POINT = 1.6, 1.05
+#: In pixels: a drawing that cannot be made as narrow says on a phone that it scrolls.
+_PHONE = 400
 
 
 def svg_file(drawing: Drawing, title: str) -> bytes:
@@ -18,6 +20,7 @@ def svg_file(drawing: Drawing, title: str) -> bytes:
 def inline_svg(drawing: Drawing, title: str) -> Markup:
     sizes = f"--least:{LEAST_PIXELS_PER_POINT * drawing.width:.0f}px;--print:{drawing.width:.0f}pt"
     attributes = f'width="{PIXELS_PER_POINT * drawing.width:.0f}" style="{sizes}"'
+    attributes += ' class="broad"' * (LEAST_PIXELS_PER_POINT * drawing.width > _PHONE)
     return Markup(_svg(drawing, f'{attributes} role="img" aria-label="{_text(title)}"', ""))
 
 

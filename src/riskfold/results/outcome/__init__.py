@@ -54,6 +54,8 @@ def analyse_outcome(
         models=models,
     )
     leading = _leading(concluded(results, outcome.error))
+    for validation in validations:
+        validation.lead_with(results.advice.featured if results.advice else "")
     decisive = [validation for validation in validations if validation.evaluation in basis]
     titles = {validation.evaluation: validation_title(findings, validation) for validation in decisive}
     results.exhibits = [
@@ -85,12 +87,11 @@ def analyse_outcome(
 
 
 def _leading(results: OutcomeResults) -> list[str]:
-    """The models of the main part's charts, the featured one first. Of many, the best and the added follow."""
+    """The models of the main part's charts. Of many: the featured one, the best, and the added ones."""
     named = [name for name, model in results.models.items() if not model.automatic]
     if results.advice and len(named) > FEW_MODELS:
         named = [results.advice.featured, results.advice.best]
-    shown = [name for name, model in results.models.items() if model.automatic or name in named]
-    return sorted(shown, key=lambda name: not results.advice or name != results.advice.featured)
+    return [name for name, model in results.models.items() if model.automatic or name in named]
 
 
 def concluded(results: OutcomeResults, error: str) -> OutcomeResults:

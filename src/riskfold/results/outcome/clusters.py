@@ -67,7 +67,7 @@ def cluster_exhibits(
         results[name].exhibits += breakdown_tables("cluster", ("Cluster",), rows_of, validation.outcome, "")
     if not models:
         return []
-    drawn = [name for name in leading if name in models] or models
+    drawn = [name for name in models if name in leading] or models
     largest = sorted(members, key=lambda label: -members[label])[: max(10, MOST_MARKS // len(drawn))]
     shown = [label for label in members if label in largest]
     recorded = findings.development.records.clusters

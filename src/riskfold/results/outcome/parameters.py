@@ -81,11 +81,11 @@ def parameter_tables(model: ModelFindings, parameters: Mapping[str, Estimate]) -
 
 
 def _on_logarithms(texts: Iterable[str]) -> str:
-    """A sentence for each that occurs in them, with a leading space."""
+    """A sentence, with a leading space, if any occurs in them."""
     text = " ".join(texts)
-    return " Here log is the natural logarithm." * (
-        "log(" in text
-    ) + " Here log1p(v) is the natural logarithm of 1 + v." * ("log1p(" in text)
+    if "log1p(" in text:
+        return " Logarithms are natural ones, and log1p(v) is that of 1 + v."
+    return " Logarithms are natural ones." * ("log(" in text)
 
 
 def _recalibration(line: Recalibration, levels: tuple[str, ...]) -> Table:

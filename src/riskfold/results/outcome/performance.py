@@ -39,6 +39,15 @@ def performance_tables(findings: OutcomeFindings, validations: Sequence[Validati
             "cluster, and calibration is the mean over clusters."
         )
         main = main.model_copy(update={"caption": main.caption + within})
+        counted = (
+            " In left-out clusters, balanced accuracy is within them; the others count all their patients."
+        )
+        others = [
+            one.model_copy(
+                update={"caption": one.caption + counted * (NAMES["balanced_accuracy"].words in one.columns)}
+            )
+            for one in others
+        ]
     return [main, *others, *_optimism(findings, validations)]
 
 
@@ -52,7 +61,7 @@ def performance_charts(
     else:
         main = [chart for chart in main if chart.role]
         further, which = (
-            _charts(findings, [*basis, *others], list(dict.fromkeys((*leading, *findings.models)))),
+            _charts(findings, [*basis, *others], list(findings.models)),
             "of all models",
         )
     return [

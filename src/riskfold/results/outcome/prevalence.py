@@ -36,8 +36,8 @@ def prevalence_exhibits(
     at = np.linspace(0.02, 0.98, 49)
     curves = {
         name: predictive_values(figures["sensitivity"].estimate, figures["specificity"].estimate, at)
-        for name, figures in validation.figures.items()
-        if name in models and _has_rates(validation, name)
+        for name in models
+        if _has_rates(validation, name) and (figures := validation.figures[name])
     }
     panels = []
     for k, label in enumerate(("PPV", "NPV")):

@@ -2,6 +2,7 @@
 
 from riskfold.core.exhibits import Cell, Exhibit, Note, Table
 from riskfold.metrics.assessment import NAMES, Assessment
+from riskfold.modelfile.coverage import followed
 from riskfold.results.content import ModelResults, NeededPatients
 from riskfold.validation.findings import OutcomeFindings
 
@@ -14,7 +15,8 @@ def sample_size(findings: OutcomeFindings, results: dict[str, ModelResults]) -> 
     for name, model in findings.models.items():
         schema = model.cohort.schema
         # Of a model made elsewhere, only a slope is learned here, beside the intercept.
-        parameters = 1 if model.method.origin else schema.slopes + bool(schema.markers)
+        markers = len(followed(model.model.block)) or bool(schema.markers)
+        parameters = 1 if model.method.origin else schema.slopes + markers
         if model.automatic or not model.method.learns or not parameters:
             continue
         figure = (results[name].performance.cross_validated or Assessment()).defined(outcome.discrimination)

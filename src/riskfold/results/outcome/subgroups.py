@@ -44,7 +44,7 @@ def subgroup_exhibits(
     """Also enters each model's tables in `results`. The chart is of the first of `validations`."""
     outcome = findings.development.outcome
     caption = f"Subgroups of under {SMALLEST_GROUP} patients are merged with another. "
-    within = "With clusters, a subgroup’s figures are within them, and its calibration is the mean over them. "
+    within = "With clusters, discrimination is within them, and calibration is the mean over them. "
     for name, model in results.models.items():
         titles = {one.evaluation: one.title_for(findings.models[name]) for one in validations}
         groups = model.performance.subgroups

@@ -84,12 +84,12 @@ class Validation:
             apparent=self.kind == APPARENT and model.method.learns,
         )
 
-    def side_by_side(self, findings: OutcomeFindings, names: Iterable[str]) -> SideBySide:
-        ordered = sorted(
-            (name for name in names if name in self.predictions),
-            key=lambda name: findings.models[name].automatic,
-        )
-        models = [self.assessed(name, findings.models[name]) for name in ordered]
+    def lead_with(self, name: str) -> None:
+        """Put a model first, so that it has the same colour in every chart, and lies on top."""
+        self.predictions = dict(sorted(self.predictions.items(), key=lambda pair: pair[0] != name))
+
+    def side_by_side(self, findings: OutcomeFindings, names: Container[str]) -> SideBySide:
+        models = [self.assessed(name, findings.models[name]) for name in self.predictions if name in names]
         return SideBySide(validation_title(findings, self), self.outcome, models, self.clusters)
 
     def estimates(self, name: str, predictions: Sequence[Prediction]) -> Statistics:
