@@ -100,7 +100,9 @@ def read_visits(
     timed = listed & ~np.isnan(time)
     kept = timed if until is None else timed & (time <= until[patient])
     rows = np.flatnonzero(kept)
-    rows = rows[np.lexsort((*values[rows].T, time[rows], patient[rows]))]
+    onward, later = np.diff(patient[rows]), np.diff(time[rows]) > 0
+    if not ((onward > 0) | ((onward == 0) & later)).all():
+        rows = rows[np.lexsort((*values[rows].T, time[rows], patient[rows]))]
     start = np.searchsorted(patient[rows], np.arange(len(ids) + 1))
     counts = {
         "Visits left out because their patient is not in the table of patients": (~listed).sum(),
