@@ -257,7 +257,9 @@ export function dynamic(block, z, measured, landmark) {
   function risk(horizon, rule) {
     if (!(landmark >= block.start && landmark + horizon <= block.end * (1 + 1e-9))) return { value: NaN };
     const ahead = nodesOver(block, landmark, horizon);
-    const risks = draws.map((state, draw) => risksOfDraw(state, hazardTerms(block, draw, z, ahead), rule));
+    const risks = draws.map((state, draw) =>
+      horizon > 0 ? risksOfDraw(state, hazardTerms(block, draw, z, ahead), rule) : [0, 0],
+    );
     const answer = withBand(risks.map(([own]) => own));
     return causes > 1 ? { ...answer, competing: meanOf(risks.map(([, other]) => other)) } : answer;
   }

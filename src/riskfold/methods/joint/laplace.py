@@ -9,9 +9,10 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 
 from riskfold.core.errors import FitError
 from riskfold.core.types import Floats
+from riskfold.methods.joint.density import add_spline_prior
 from riskfold.methods.joint.likelihood import Rule
 from riskfold.methods.joint.posterior import Posterior
-from riskfold.methods.joint.priors import RANK, ROUGHNESS, spline_prior
+from riskfold.methods.joint.priors import RANK, ROUGHNESS
 from riskfold.methods.joint.scoring import scoring_matrix
 from riskfold.modelfile.dynamic import Dynamic
 
@@ -21,6 +22,8 @@ _STEPS = 60
 _TOLERANCE, _NEAR = 1e-3, 60.0
 #: The most that a finer quadrature may move a reported fit, and the step that measures curvature, in SDs.
 _SETTLED, _NUDGE = 0.1, 0.02
+#: In a large cohort SDs are small, and the curvature is the same over many more of them.
+_NEAR_PER_EVENT = 1.5
 _AT_ONCE = 32
 
 
@@ -112,15 +115,16 @@ def _climb(
     """Scoring steps while the mode is far, and then quasi-Newton steps (BFGS)."""
     rule, spline = posterior.rules[level], posterior.places.spline
     (value,), (gradient,) = posterior.at(theta[None], rule, freedom)
+    near = max(_NEAR, _NEAR_PER_EVENT * posterior.data.event.sum())
     for _ in range(_STEPS):
         if not math.isfinite(value + gradient.sum()):
             break
         if metric is None:
-            before = spline_prior(theta[None, spline], freedom)
-            metric, freedom = _scored(posterior, theta, before[2][0])
-            after = spline_prior(theta[None, spline], freedom)
-            value += (after[0] - before[0])[0]
-            gradient[spline] += (after[1] - before[1])[0]
+            before, smoothing = np.zeros(len(theta)), np.zeros(len(freedom))
+            value -= add_spline_prior(theta, spline, freedom, before, smoothing)
+            metric, freedom = _scored(posterior, theta, smoothing)
+            value += add_spline_prior(theta, spline, freedom, gradient, smoothing)
+            gradient -= before
         step = metric @ gradient
         length = float(step @ gradient)
         if 0 <= length < _TOLERANCE:
@@ -133,7 +137,7 @@ def _climb(
             step = step / 2
         else:
             break
-        metric = _updated(metric, step, gradient - ahead) if length < _NEAR else None
+        metric = _updated(metric, step, gradient - ahead) if length < near else None
         theta, value, gradient = theta + step, trial, ahead
     return Laplace(posterior, theta, np.eye(len(theta)), freedom, level, False)
 

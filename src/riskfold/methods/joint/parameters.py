@@ -59,7 +59,7 @@ def _of_markers(posterior: Posterior, draws: Floats) -> Iterator[Parameter]:
     effects, units = [("intercept", "intercept"), ("time", "slope")], np.array([1, 1 / space.clock.span])
     if posterior.candidate.trajectory != "linear":
         effects[1:], units = [(f"spline{a}", f"spline term {a}") for a in range(1, terms)], np.ones(terms)
-    parts = posterior.unpacked(draws)
+    parts = posterior.spread(draws)
     root, (noises, sds) = parts.root, np.split(parts.sds.T, [len(labels)])
 
     def correlation(a: int, b: int) -> Floats:

@@ -16,6 +16,7 @@ from riskfold.kernels.latent import Normal, Work
 from riskfold.kernels.quadrature import hermite
 from riskfold.kernels.vectors import WIDTH, aligned_zeros, pack
 from riskfold.methods.joint import priors
+from riskfold.methods.joint.density import Spread, Terms, log_density, spread_of
 from riskfold.methods.joint.likelihood import Data, Rule, add_expectations
 from riskfold.methods.joint.tables import SPLINE_TERMS, baseline_table
 from riskfold.methods.joint.workspace import Workspace
@@ -58,20 +59,6 @@ class Places(NamedTuple):
     diagonal: Ints
 
 
-class Unpacked(NamedTuple):
-    """One row per draw."""
-
-    #: The parameters, and a zero.
-    values: Floats
-    #: The residual SDs, and then the effects'.
-    sds: Floats
-    #: The covariance's triangle with ones on its diagonal, and one over the length of each of its rows.
-    triangles: Floats
-    shrinks: Floats
-    #: The covariance's Cholesky factor.
-    root: Floats
-
-
 @cache
 def _places(causes: int, columns: int, markers: int, links: int, means: int, effects: int) -> Places:
     width = SPLINE_TERMS + columns + markers * links
@@ -81,7 +68,7 @@ def _places(causes: int, columns: int, markers: int, links: int, means: int, eff
     rows, across = triangle(effects)
     rest = np.split(causes * width + np.arange(means + markers + len(rows)), [means, means + markers])
     associations = associations.reshape(causes, markers, links)
-    return Places(spline, slopes, associations, rest[0], rest[1], rest[2], rest[2][rows == across])
+    return Places(spline.copy(), slopes, associations, rest[0], rest[1], rest[2], rest[2][rows == across])
 
 
 @cache
@@ -137,18 +124,17 @@ class Posterior:
         self.weights[at.associations] = (self.link_sds / priors.EFFECT_SD) ** 2
         self.counts = np.array([marker.visits for marker in markers], dtype=np.float64)
         sds = np.concatenate([[m.noise for m in markers], *(np.diag(m.covariance) ** 0.5 for m in markers)])
-        self._logs, self._sd_rates = np.append(at.noise, at.diagonal), priors.SD_SHAPE / sds
         # The normal densities' divisors join the priors' terms of the same form.
-        patients = space.shared[0].sum()
-        self._power, self._tilt = priors.correlation_power(len(markers), effects) - patients, np.zeros(size)
-        self._tilt[at.noise], self._tilt[at.diagonal] = (
-            priors.SD_SHAPE - self.counts,
-            priors.SD_SHAPE - patients,
+        patients, tilt = space.shared[0].sum(), np.zeros(size)
+        tilt[at.noise], tilt[at.diagonal] = priors.SD_SHAPE - self.counts, priors.SD_SHAPE - patients
+        power, (gathered, scatter) = priors.correlation_power(len(markers), effects) - patients, self._lay_out()
+        self._terms = Terms(
+            gathered, self.weights, tilt, priors.SD_SHAPE / sds, self.counts, float(power), at.spline, scatter
         )
-        self._lay_out()
 
-    def _lay_out(self) -> None:
-        """Where the kernel's arrays find their parameters, and where its sums hold their gradients."""
+    def _lay_out(self) -> tuple[Ints, int]:
+        """Set where the kernel's arrays find their parameters. Return where its sums hold their gradients, and
+        the effects' scatter."""
         at, effects, causes = self.places, self.effects, self.workspace.causes
         rows = causes * len(self.workspace.shares) + effects + 1
         self._work, self._moments = (
@@ -160,12 +146,12 @@ class Posterior:
         self._linear[effects:, np.searchsorted(self.used, self.columns)] = at.slopes
         self._offsets = np.zeros(self._linear.shape)
         self._offsets[effects:, -1] = self.workspace.log_rates
-        self._root = np.full((effects, effects), self.size)
-        self._root[triangle(effects)] = at.root
+        root = np.full((effects, effects), self.size)
+        root[triangle(effects)] = at.root
         hazard = np.concatenate([at.spline, at.associations.reshape(causes, -1)], axis=1).ravel()
-        self._scatter = slice(first := len(hazard) + len(at.noise), first + effects**2)
-        in_sums = np.concatenate([hazard, at.noise, self._root.ravel(), self._linear.ravel(), [self.size]])
-        self._width, self._gathered = len(in_sums), np.argsort(in_sums)[: self.size]
+        in_sums = np.concatenate([hazard, at.noise, root.ravel(), self._linear.ravel(), [self.size]])
+        self._width = len(in_sums)
+        return np.argsort(in_sums)[: self.size], len(hazard) + len(at.noise)
 
     def start(self) -> Floats:
         theta, root, at = np.zeros(self.size), np.zeros((self.effects, self.effects)), self.places
@@ -178,65 +164,31 @@ class Posterior:
         theta[at.diagonal] = np.log((root * root).sum(axis=1)) / 2
         return theta
 
-    def unpacked(self, draws: Floats) -> Unpacked:
-        values = np.zeros((len(draws), self.size + 1))
-        values[:, :-1] = draws
-        sds = np.exp(np.maximum(draws.take(self._logs, axis=1), -30))
-        triangles = values.take(self._root, axis=1)
-        triangles.reshape(len(draws), -1)[:, :: self.effects + 1] = 1
-        shrinks = np.einsum("dab,dab->da", triangles, triangles) ** -0.5
-        root = triangles * (shrinks * sds[:, -self.effects :])[:, :, None]
-        return Unpacked(values, sds, triangles, shrinks, root)
+    def spread(self, draws: Floats) -> Spread:
+        return Spread(*spread_of(np.ascontiguousarray(draws), len(self.markers), self.effects))
 
     def expectations(
-        self, parts: Unpacked, rule: Rule, data: Data, kept: Floats = _NOTHING_KEPT
-    ) -> tuple[Floats, np.ndarray, Normal]:
-        """The kernel's sums, the transposed inverse of the root, and the normal terms."""
-        at, values, inverse = self.places, parts.values, np.linalg.inv(parts.root).transpose(0, 2, 1)
-        linear, precision = (
-            values.take(self._linear, axis=1) + self._offsets,
-            inverse @ inverse.transpose(0, 2, 1),
-        )
-        normal = Normal(linear, parts.sds[:, : -self.effects] ** -2, precision)
-        sums = np.zeros((len(values), self._width, WIDTH))
-        spline, associations = values.take(at.spline, axis=1), values.take(at.associations, axis=1)
+        self, draws: Floats, spread: Spread, rule: Rule, data: Data, kept: Floats = _NOTHING_KEPT
+    ) -> Floats:
+        """The kernel's sums."""
+        values, sums = np.zeros((len(draws), self.size + 1)), np.zeros((len(draws), self._width, WIDTH))
+        values[:, :-1] = draws
+        normal = Normal(values.take(self._linear, axis=1) + self._offsets, spread.weight, spread.precision)
+        spline, associations = values.take(self.places.spline, 1), values.take(self.places.associations, 1)
         add_expectations(data, rule, spline, associations, normal, self._work, self._moments, sums, kept)
-        return sums @ _LANES, inverse, normal
+        return sums @ _LANES
 
     def at(self, draws: Floats, rule: Rule, freedom: Floats) -> tuple[Floats, Floats]:
-        """The log density and its gradient at (draws, parameters). `spline_prior` explains `freedom`."""
-        _, sds, triangles, shrinks, root = parts = self.unpacked(draws)
-        try:
-            sums, inverse, normal = self.expectations(parts, rule, self.data)
-        except np.linalg.LinAlgError:
-            return np.full(len(draws), np.nan), np.nan * draws
-        at, first, ratios = self.places, self._scatter.start, sds * self._sd_rates
-        # From the expected scatter to the gradient in the root, and on to that in the triangle.
-        of_root = normal.precision @ sums[:, self._scatter].reshape(root.shape) @ inverse
-        of_sds = np.einsum("dab,dab->da", of_root, root)
-        of_root *= root.diagonal(axis1=1, axis2=2)[:, :, None]
-        of_root -= ((of_sds + self._power) * shrinks**2)[:, :, None] * triangles
-        sums[:, self._scatter] = of_root.reshape(len(draws), -1)
-        sums[:, first : self._scatter.stop : self.effects + 1] = of_sds
-        # A standardised marker's sum of squares is its count.
-        squares = sums[:, first - len(self.counts) : first]
-        squares += self.counts
-        squares *= normal.weight
-
-        pull = self._tilt - self.weights * draws
-        gradient = sums.take(self._gathered, axis=1) + pull
-        value, bends, _ = priors.spline_prior(draws.take(at.spline, axis=1), freedom)
-        gradient[:, at.spline] += bends
-        gradient[:, self._logs] -= ratios
-        value += sums[:, -1] + (self._power * np.log(shrinks)).sum(axis=1) - ratios.sum(axis=1)
-        return value + (
-            np.einsum("dp,dp->d", pull + self._tilt, draws) - normal.weight @ self.counts
-        ) / 2, gradient
+        """The log density and its gradient at (draws, parameters). `add_spline_prior` explains `freedom`."""
+        draws, spread = np.ascontiguousarray(draws), self.spread(draws)
+        return log_density(
+            self._terms, draws, spread, self.expectations(draws, spread, rule, self.data), freedom
+        )
 
     def block(self, draws: Floats) -> Dynamic:
         """The model whose risks are averaged over these (draws, parameters)."""
         space, at, count = self.workspace, self.places, len(draws)
-        tables, inverse = space.tables(self.candidate.trajectory), np.linalg.inv(self.unpacked(draws).root)
+        tables = space.tables(self.candidate.trajectory)
         slopes = np.zeros((count, space.causes, len(space.design.source)))
         slopes[:, :, self.columns] = draws[:, at.slopes]
         means = np.zeros((count, self.effects, slopes.shape[2] + 1))
@@ -256,7 +208,7 @@ class Posterior:
             slopes=slopes,
             associations=draws[:, at.associations],
             means=means,
-            precision=inverse.transpose(0, 2, 1) @ inverse,
+            precision=self.spread(draws).precision,
             noise=np.exp(draws[:, at.noise]),
         )
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from riskfold.core.types import Floats
 from riskfold.methods.joint.tables import SPLINE_TERMS
 
 #: Of the normal priors: on the hazard's coefficients; and, only to keep the posterior proper, on the rest.
@@ -15,19 +14,6 @@ SMOOTHING_SHAPE, SMOOTHING_RATE = 5.0, 0.5
 RANK = SPLINE_TERMS - 2
 #: Each standard deviation is gamma with this shape, and a rough estimate as its mean.
 SD_SHAPE = 5.0
-
-
-def spline_prior(spline: Floats, freedom: Floats) -> tuple[Floats, Floats, Floats]:
-    """For (draws, causes, terms): the log prior, its gradient, and the second differences' precision.
-
-    With `RANK` as each cause's `freedom`, that precision is integrated out. With the freedom that the data
-    leave the spline, the mode is the one at the precision's own estimate, which is far less
-    flat.
-    """
-    bends, shape = spline @ ROUGHNESS, SMOOTHING_SHAPE + freedom / 2
-    rate = SMOOTHING_RATE + (bends * spline).sum(axis=2) / 2
-    precision = shape / rate
-    return -np.log(rate) @ shape, bends * -precision[:, :, None], precision
 
 
 def correlation_power(markers: int, effects: int) -> float:

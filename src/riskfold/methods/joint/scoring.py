@@ -22,12 +22,13 @@ def scoring_matrix(posterior: Posterior, theta: Floats) -> Floats:
     first, nodes = at.noise[0], posterior.workspace.causes * len(posterior.workspace.shares)
     information, products = np.diag(posterior.weights), np.zeros((effects**2, effects**2))
     information[at.noise, at.noise] = 2 * posterior.counts + SD_SHAPE
-    parts = posterior.unpacked(theta[None])
+    spread = posterior.spread(theta[None])
+    _, (weight,), (shrinks,), (root,), _, (precision,) = spread
     modes_only = Rule(np.zeros((0, 0)), np.zeros(0), np.zeros((0, nodes)))
     for start in range(0, len(posterior.data.present), _BLOCKS):
         data = Data(*(part[start : start + _BLOCKS] for part in posterior.data))
         kept = np.empty((nodes + effects, effects + 1, len(data.present), WIDTH))
-        _, (weight,), (precision,) = posterior.expectations(parts, modes_only, data, kept)[2]
+        posterior.expectations(theta[None], spread, modes_only, data, kept)
         present = data.present.ravel() > 0
         kept = kept.reshape(*kept.shape[:2], -1) * present
         axes = kept[nodes:, :-1]
@@ -38,11 +39,10 @@ def scoring_matrix(posterior: Posterior, theta: Floats) -> Floats:
             effects**2, -1
         )
         products += weights @ weights.T
-    information[at.root[0] :, at.root[0] :] = _of_root(
-        products, parts.root[0], parts.triangles[0] * parts.shrinks.T**2
-    )
+    shrinking = root * (shrinks**2 / root.diagonal())[:, None]
+    information[at.root[0] :, at.root[0] :] = _of_root(products, root, shrinking)
     rows, columns = triangle(effects)
-    of_correlations = correlation_power(len(at.noise), effects) * parts.shrinks[0, rows] ** 2
+    of_correlations = correlation_power(len(at.noise), effects) * shrinks[rows] ** 2
     information[at.root, at.root] += np.where(rows == columns, SD_SHAPE, of_correlations)
     return information
 
