@@ -1,7 +1,7 @@
 """The estimator's two DataFrames as arrays. They are joined by id, never by the order of their rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,19 +22,23 @@ class UserFrame:
     rows: str
     #: The columns that held text in `fit`. One that is blank for a new patient would pass for numbers.
     worded: frozenset[str] = frozenset()
+    #: pandas makes a column anew each time it is asked, which costs a small fit a tenth of its time.
+    _taken: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not isinstance(self.table, pd.DataFrame):
             raise DataError(f"The {self.rows} must be a pandas DataFrame.")
 
     def series(self, name: str) -> Any:
+        if name in self._taken:
+            return self._taken[name]
         if name not in self.table.columns:
             raise DataError(
                 f"The {self.rows} have no column `{name}`.{suggest(name, map(str, self.table.columns))}"
             )
         if isinstance(series := self.table[name], pd.DataFrame):
             raise DataError(f"The {self.rows} have several columns called `{name}`. Keep one.")
-        return series
+        return self._taken.setdefault(name, series)
 
     def _named(self, name: str, spellings: tuple[str, ...] = ()) -> Column:
         series = self.series(name)
@@ -58,7 +62,9 @@ class UserFrame:
     def predictors(self, texts: Sequence[str]) -> pd.DataFrame:
         """Plain columns stay as they are, to be typed as every estimator's are."""
         plain = self.table.columns
-        return pd.DataFrame({t: self.series(t).array if t in plain else self.column(t) for t in texts})
+        return pd.DataFrame(
+            {t: self.series(t).array if t in plain else self.column(t) for t in texts}, copy=False
+        )
 
     def text_columns(self, texts: Sequence[str]) -> frozenset[str]:
         """Of the columns that these draw on, those that do not hold numbers."""

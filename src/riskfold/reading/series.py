@@ -35,6 +35,8 @@ def holds_numbers(column: pd.Series) -> bool:
 
 
 def numbers_of(column: pd.Series) -> Floats:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub":
+        return np.asarray(column.array, dtype=np.float64)
     if column.dtype.kind in "fiub" or pd.api.types.infer_dtype(column) in _NUMBERS:
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
     typed = _read(column, VariableSettings(type="number"))

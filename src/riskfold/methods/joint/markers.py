@@ -4,12 +4,16 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dgesv
 
 from riskfold.core.errors import FitError
 from riskfold.core.privacy import SMALLEST_GROUP
 from riskfold.core.text import listed
 from riskfold.core.types import Floats, Ints
+from riskfold.kernels import vectors
+from riskfold.kernels.compiling import inner_kernel
 from riskfold.kernels.latent import visit_products
+from riskfold.kernels.vectors import WIDTH, aligned_zeros
 
 #: As shares of a marker's SD: the least noise, and the least that it must differ from a sum of the others.
 _LEAST_NOISE, _LEAST_DIFFERENCE = 2e-3, 2e-2
@@ -47,53 +51,75 @@ def measure(name: str, values: Floats, patient: Ints, basis: Floats, lanes: int)
         raise FitError(f"No patient has two values of the marker `{name}`, at different times. {instead}")
     if not np.diff(values)[later].any():
         raise FitError(f"The marker `{name}` is constant for every patient. {instead}")
-    centre, scale, terms = float(values.mean()), float(values.std()), basis.shape[1]
+    centre, scale = float(values.mean()), float(values.std())
     products = visit_products(basis, ((values - centre) / scale)[:, None], patient, 0, (lanes, 1))[:, 0]
-    sums = np.moveaxis(products, 0, 2).reshape(terms, terms + 1, -1)
-    sums = sums.compress(sums[0, 0] > 0, axis=2)
-    if _fits_exactly(sums, len(values)):
+    if _fits_exactly(products, len(values)):
         raise FitError(
             f"The marker `{name}` is on an exact line for every patient. Give the values as they were measured."
         )
-    return Marker(centre, scale, len(values), products, *_mixed_model(sums, len(values)))
+    return Marker(centre, scale, len(values), products, *_mixed_model(products, len(values)))
 
 
-def _swept(matrix: Floats) -> Floats:
-    """Gauss-Jordan elimination in place: each patient's [A, b] becomes [inv(A), inv(A) b]."""
-    for k in range(len(matrix)):
-        column = matrix[:, k].copy()
-        matrix[:, k], matrix[k, k] = 0.0, 1.0
-        row = matrix[k] / column[k]
-        matrix -= column[:, None] * row
-        matrix[k] = row
-    return matrix
-
-
-def _fits_exactly(sums: Floats, count: int) -> bool:
+def _fits_exactly(products: Floats, count: int) -> bool:
     """Whether the patients' own least-squares trajectories leave no residual, although they could."""
-    terms = len(sums)
-    solved = _swept(sums + 1e-9 * np.eye(terms, terms + 1)[:, :, None])
-    freedom = count - np.vdot(solved[:, :-1], sums[:, :-1])
-    return bool(freedom > 0.5 and count - np.vdot(solved[:, -1], sums[:, -1]) < freedom * _LEAST_NOISE**2)
+    terms = products.shape[1]
+    room = aligned_zeros(2, terms, terms + 1, WIDTH)
+    fitted, explained, _ = _solve(products, 1e-9 * np.eye(terms, terms + 1), 1.0, room)
+    freedom = count - fitted
+    return bool(freedom > 0.5 and count - explained < freedom * _LEAST_NOISE**2)
 
 
-def _mixed_model(sums: Floats, count: int) -> tuple[Floats, Floats, float]:
+def _mixed_model(products: Floats, count: int) -> tuple[Floats, Floats, float]:
     """The effects' mean and covariance, and the residual SD, after a few steps of EM."""
-    terms, patients = len(sums), sums.shape[2]
+    terms, patients = products.shape[1], np.count_nonzero(products[:, 0, 0])
+    room, sides = aligned_zeros(2, terms, terms + 1, WIDTH), np.eye(terms, terms + 1)
     mean, covariance, variance = np.zeros(terms), np.eye(terms), 0.25
-    prior = np.zeros((terms, terms + 1))
     for _ in range(_EM_STEPS):
-        prior[:, :-1] = variance * np.linalg.inv(covariance)
-        prior[:, -1] = prior[:, :-1] @ mean
-        solved = _swept(sums + prior[:, :, None])
-        effects = solved[:, -1]
-        second = variance * solved[:, :-1] + effects[:, None] * effects
-        mean = effects.sum(axis=1) / patients
-        covariance = second.sum(axis=2) / patients - mean[:, None] * mean
-        variance = max(
-            (count - 2 * np.vdot(effects, sums[:, -1]) + np.vdot(second, sums[:, :-1])) / count, 1e-6
-        )
-    return mean, covariance, float(np.sqrt(variance))
+        sides[:, -1], room[1] = mean, 0.0
+        prior = np.multiply(variance, dgesv(covariance, sides)[2], order="C")
+        fitted, explained, square = _solve(products, prior, variance, room)
+        moments = room[1].sum(axis=2) / patients
+        mean = moments[:, -1]
+        covariance = moments[:, :-1] - mean[:, None] * mean
+        variance = max((count - 2 * explained + square + variance * fitted) / count, 1e-6)
+    return mean, covariance, variance**0.5
+
+
+@inner_kernel
+def _solve(packed: Floats, prior: Floats, variance: float, room: Floats) -> tuple[float, float, float]:
+    """A patient with the products [A, b] has the effects c = inv(A + P) (b + p), where [P, p] is the `prior`.
+
+    Adds each [c c' + variance inv(A + P), c] to `room[1]`. Returns the sums of trace(inv(A + P) A), c . b and
+    c' A c.
+    """
+    terms, products = len(prior), vectors.batches(packed)
+    system, moments = vectors.batches(room)[0], vectors.batches(room)[1]
+    fitted, explained, square = 0.0, 0.0, 0.0
+    for block in range(len(products)):
+        own = products[block]
+        measured = vectors.above(own[0, 0], 0.0)
+        for a in range(terms):
+            for b in range(terms + 1):
+                system[a, b] = own[a, b] + prior[a, b]
+        # Gauss-Jordan elimination leaves the inverse, and c.
+        for k in range(terms):
+            factor, system[k, k] = 1 / system[k, k], 1.0
+            for b in range(terms + 1):
+                system[k, b] *= factor
+            for a in range(terms):
+                if a != k:
+                    factor, system[a, k] = system[a, k], 0.0
+                    for b in range(terms + 1):
+                        system[a, b] -= factor * system[k, b]
+        for a in range(terms):
+            effect = system[a, terms] * measured
+            moments[a, terms] += effect
+            explained += effect * own[a, terms]
+            for b in range(terms):
+                moments[a, b] += effect * system[b, terms] + measured * variance * system[a, b]
+                fitted += system[a, b] * own[a, b]
+                square += effect * system[b, terms] * own[a, b]
+    return vectors.total(fitted), vectors.total(explained), vectors.total(square)
 
 
 def refuse_copies(names: list[str], values: Floats) -> None:

@@ -21,7 +21,9 @@ CHAINS = 4
 MAX_RHAT, MIN_ESS, MAX_DRAWS = 1.01, 400, 16_000
 #: It also gives up rather than double a run that took more quadrature points per patient than this.
 _MAX_POINTS = 2_000_000
-_WARM_UP, _ACCEPTANCE = 40, 0.85
+_WARM_UP = 40
+#: The share of moves to accept: with several leaps; and with one, where a second would double a draw's cost.
+_ACCEPTANCE, _ACCEPTANCE_OF_ONE = 0.93, 0.85
 #: A third of a normal's orbit: a little past independence, which makes up for the moves that are refused.
 _LENGTH, _MAX_LEAPS = 2.2, 24
 #: A step this long is a whole draw by itself.
@@ -92,8 +94,8 @@ class Chains:
             moved = self.rng.random(CHAINS) < acceptance
             x[moved], value[moved], force[moved] = ahead[moved], new_value[moved], new_force[moved]
             if adapt:
-                rate = 4 / (draw + 3) ** 0.75
-                self.step = min(self.step * math.exp(rate * (acceptance.mean() - _ACCEPTANCE)), _LENGTH)
+                rate, aim = 4 / (draw + 3) ** 0.75, _ACCEPTANCE if leaps > 1 else _ACCEPTANCE_OF_ONE
+                self.step = min(self.step * math.exp(rate * (acceptance.mean() - aim)), _LENGTH)
             draws[:, draw] = x
         self.positions = self.centre + x @ self.metric.T
         return self.centre + draws @ self.metric.T
