@@ -151,7 +151,13 @@ class ModelFile(Frozen):
     @property
     def model(self) -> Model:
         return Model(
-            self.variables, self.block, self.threshold, self.recalibrations, self.most_unknown, self.correction
+            self.variables,
+            self.block,
+            self.threshold,
+            self.recalibrations,
+            self.most_unknown,
+            self.correction,
+            competes=bool(self.target.competing),
         )
 
     def needed_names(self) -> set[str]:

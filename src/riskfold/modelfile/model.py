@@ -49,6 +49,8 @@ class Model:
     most_unknown: float = MOST_UNKNOWN
     #: Of a block that follows markers. It comes before the `recalibrations`.
     correction: Correction | None = None
+    #: False where the `recalibrations` were for patients who can have no competing event. Its risk then goes.
+    competes: bool = True
 
     def evaluate(
         self, cohort: Cohort, windows: Floats | None = None, known: Coverage | None = None
@@ -72,7 +74,7 @@ class Model:
             prediction = self.correction.applied(plain, windows)
         for line in self.recalibrations:
             risk, other = line.apply(prediction.value), prediction.competing
-            other = None if other is None else np.minimum(other, 1 - risk)
+            other = np.minimum(other, 1 - risk) if other is not None and self.competes else None
             prediction = replace(prediction, value=risk, lower=None, upper=None, competing=other)
         if prediction.predicted is None and self.threshold is not None:
             prediction = replace(

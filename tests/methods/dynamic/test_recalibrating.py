@@ -79,3 +79,8 @@ def test_only_unseen_patients_are_judged_and_failed_fits_leave_no_correction():
 
     assert correction_of(lambda part, _: Remembering(seen=frozenset(part.keys)), train)
     assert correction_of(failing, train) is None
+
+
+def test_chance_lowers_a_small_cohorts_line_but_hardly_ever_steepens_it():
+    slopes = np.vstack([correction_of(lambda *_: Stated(), patients(200, seed)).slopes for seed in range(20)])
+    assert slopes.min() < 0.95 and slopes.max() < 1.05

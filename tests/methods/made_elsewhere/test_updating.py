@@ -75,3 +75,16 @@ def test_levels_get_their_observed_shares(tmp_path):
     assert results.parameters["recalibration.slope"].estimate == 1
     for level in results.performance.apparent.by_level:
         assert level.observed_over_expected.estimate == approx(1)
+
+
+@pytest.mark.parametrize("competing", ["moved", False])
+def test_a_competing_risk_outlives_recalibration_only_where_patients_can_have_that_event(competing, tmp_path):
+    patients = complete(400)
+    patients["moved"] = (patients.died == 0) & (patients.years < 3)
+    outcome = {"type": "survival", "time": "years", "event": "died", "competing": "moved", "horizons": [2]}
+    settings = {"validation": {"repeats": 0}, "comparator": []}
+    riskfold.run(study("cox", patients, outcomes={"y": outcome}, **settings), tmp_path, jobs=1, progress=False)
+    settings["models"] = {"m": {"method": "saved", "file": tmp_path / "models/y-m.json", "recalibrate": True}}
+    content = study("cox", patients, outcomes={"y": outcome | {"competing": competing}}, **settings)
+    model = riskfold.run(content, jobs=1, progress=False).models["y", "m"]
+    assert ("competing_risk" in model.predict(patients)) == bool(competing)

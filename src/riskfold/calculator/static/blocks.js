@@ -140,7 +140,8 @@ function descend({ nodes, groups }, x) {
   };
 }
 
-function recalibrated(answer, { link, intercept, slope, by_level: shifts }) {
+// Unless the model still `competes`, the line was for patients who can have no competing event.
+function recalibrated(answer, { link, intercept, slope, by_level: shifts }, competes) {
   if (answer.chances) {
     const line = (chance, k) => shifts[k] + slope * Math.log(Math.max(chance, 1e-12));
     return { ...answer, chances: softmax(answer.chances.map(line)) };
@@ -148,7 +149,7 @@ function recalibrated(answer, { link, intercept, slope, by_level: shifts }) {
   const risk = clip(answer.value, 1e-12, 1 - 1e-12);
   const line = intercept + slope * Math.log(link === "logit" ? risk / (1 - risk) : -Math.log1p(-risk));
   const value = link === "logit" ? expit(line) : -Math.expm1(-Math.exp(line));
-  const competing = answer.competing && Math.min(answer.competing, 1 - value);
+  const competing = competes ? answer.competing && Math.min(answer.competing, 1 - value) : undefined;
   return { ...answer, value, lower: undefined, upper: undefined, competing };
 }
 
@@ -194,7 +195,8 @@ export function predict(model, patient) {
   } else {
     answer = block.kind === "tree" ? descend(block, x) : additive(block, sources, patient);
   }
-  const adjusted = (risk) => model.recalibrations.reduce(recalibrated, risk);
+  const adjusted = (risk) =>
+    model.recalibrations.reduce((so, line) => recalibrated(so, line, Boolean(model.target.competing)), risk);
   const shown = {
     x,
     sources,

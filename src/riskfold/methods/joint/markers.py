@@ -12,6 +12,7 @@ from riskfold.core.text import listed
 from riskfold.core.types import Floats, Ints
 from riskfold.kernels import vectors
 from riskfold.kernels.compiling import inner_kernel
+from riskfold.kernels.formulas import above
 from riskfold.kernels.latent import visit_products
 from riskfold.kernels.vectors import WIDTH, aligned_zeros
 
@@ -97,7 +98,7 @@ def _solve(packed: Floats, prior: Floats, variance: float, room: Floats) -> tupl
     fitted, explained, square = 0.0, 0.0, 0.0
     for block in range(len(products)):
         own = products[block]
-        measured = vectors.above(own[0, 0], 0.0)
+        measured = above(own[0, 0], 0.0)
         for a in range(terms):
             for b in range(terms + 1):
                 system[a, b] = own[a, b] + prior[a, b]

@@ -152,7 +152,9 @@ class SavedMethod(Method):
         return self.recalibrate == "intercept" and has_baseline(self.file)
 
     def _line(self, train: Cohort) -> Recalibration:
-        prediction, free_slope = self.file.model.evaluate(train, train.windows), self.recalibrate is True
+        assert train.outcome is not None
+        windows, free_slope = train.outcome.reported_windows, self.recalibrate is True
+        prediction = self.file.model.evaluate(train, windows)
         if self.file.target.levels:
             codes = train.outcome_as(LevelOutcome).codes  # type: ignore[type-abstract]
             intercepts, slope = recalibrating_line(codes, prediction.value, free_slope)
