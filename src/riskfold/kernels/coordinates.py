@@ -17,6 +17,8 @@ from riskfold.kernels.memory import padded
 FACTOR, BETA, GRADIENT, AIM, PULL, _ONE, _OTHER = range(ROWS := 7)
 #: Cycles end once their greatest move has fallen to this share of the first one's.
 _SETTLED, _SETTLED_BY_ROWS = 0.04, 0.05
+#: With a Hessian, so many cycles go in order. They are quicker, and mostly enough.
+_IN_ORDER = 4
 _MAX_CYCLES_BY_ROWS, _MAX_LEAPS, _MAX_HALVINGS = 100, 10, 40
 #: The rows of `patients`, after RESIDUAL and CURVATURE: everyone's linear predictor at BETA and at AIM.
 ETA, _TRIAL = 2, 3
@@ -84,14 +86,31 @@ def _keep(order: Ints, parts: Floats, patients: Floats) -> None:
 
 
 @inner_routine
+def _shuffle(order: Floats, count: int, number: int) -> None:
+    """The order for the cycle of this `number`.
+
+    Where columns share a factor, a fixed order needs many times more cycles than one that keeps changing.
+    """
+    state = number + 1
+    for c in range(count):
+        state = state * 6364136223846793005 + 1442695040888963407
+        other = np.uintp((state >> 33 & 0x7FFFFFFF) * (c + 1) >> 31)
+        order[c] = order[other]
+        order[other] = c
+
+
+@inner_routine
 def _cycle(hessian: Floats, local: Floats, l1: float, l2: float, enough: float) -> bool:
     """Coordinate descent on the penalised quadratic. False if it crawls."""
-    count, aim, pull, inverse = len(hessian), local[AIM], local[PULL], local[_ONE]
+    count, aim, pull, inverse, order = len(hessian), local[AIM], local[PULL], local[_ONE], local[_OTHER]
     for c in range(count):
         inverse[c] = 1 / (hessian[c, c] + (l2 if c < count - 1 else 0.0) + 1e-12)
     for number in range(10 + count // 2):
-        largest = 0.0
-        for c in range(count):
+        largest, shuffled = 0.0, number >= _IN_ORDER
+        if shuffled:
+            _shuffle(order, count, number)
+        for place in range(count):
+            c = np.uintp(order[place]) if shuffled else np.uintp(place)
             free, threshold = pull[c] + hessian[c, c] * aim[c], l1 if c < count - 1 else 0.0
             value = (free - min(max(free, -threshold), threshold)) * inverse[c]
             if value != aim[c]:
@@ -110,7 +129,7 @@ def _cycle_by_rows(
 ) -> None:
     """The same without a Hessian. It uses up the patients' residuals."""
     count, residual, curvature = len(members), patients[RESIDUAL], patients[CURVATURE]
-    factor, aim, stiffness = local[FACTOR], local[AIM], local[_ONE]
+    factor, aim, stiffness, order = local[FACTOR], local[AIM], local[_ONE], local[_OTHER]
     for c in range(count):
         row, total = zt[members[c]], 0.0
         for i in range(len(row)):
@@ -118,7 +137,9 @@ def _cycle_by_rows(
         stiffness[c] = total * factor[c] * factor[c]
     for number in range(_MAX_CYCLES_BY_ROWS):
         largest = 0.0
-        for c in range(count):
+        _shuffle(order, count, number)
+        for place in range(count):
+            c = np.uintp(order[place])
             if aim[c] == 0 and number % 4:
                 continue
             row, total = zt[members[c]], 0.0
