@@ -7,7 +7,7 @@ import numpy as np
 
 from riskfold.core.errors import FitError
 from riskfold.core.types import Floats, Ints
-from riskfold.kernels.compiling import inner_kernel, inner_routine
+from riskfold.kernels.compiling import any_int, inner_kernel, inner_routine, part
 from riskfold.kernels.vectors import WIDTH, aligned_zeros, load, store
 from riskfold.methods.boost.families.family import BOTH, LOSS, Family, evaluate
 from riskfold.methods.boost.learners import BASIS, Learners
@@ -92,16 +92,15 @@ def _iterate(
 ) -> bool:
     terms, current, results, curvature, wandered, proposed, promise, reach = state
     train, rows, fits = learners.train, results.shape[2], search.fits
-    tried = (train + WIDTH - 1) // WIDTH * WIDTH
-    before, now = 1, 0
+    before, now = any_int(1), any_int(0)
     evaluate(family, terms[0, 0], terms[1, 0], BOTH, results[now], now, rows)
     path.loss[0] = _sum(results[now, LOSS], 0, train)
     path.held_out_loss[0] = _sum(results[now, LOSS], train, patients)
     for m in range(len(path.learner)):
         if not follow(learners.screen, results[before], results[now], search.screened, search.moved):
             return False
+        choose(learners, search, results[now], proposed)
         for p in range(2):
-            proposed[p] = choose(learners, search, p, results[now, p])
             promise[p], reach[p] = _promise(results[now, p], curvature[p], wandered[p], fits[p], step, train)
         # The more promising step is tried first, which mostly spares the other its trial.
         moved, taken, lowest = -1, 0.0, np.inf
@@ -113,7 +112,7 @@ def _iterate(
             # judged from the slopes at its two ends, but by no more than a factor of ten at a time.
             length = step
             for attempt in range(_MOST_SHORTENINGS):
-                loss, downhill = _try(family, state, now, p, fits[p], length, 0, train)
+                loss, downhill = _try(family, state, now, p, fits[p], length, train)
                 if (downhill >= 0 and loss <= path.loss[m] + 1e-9 * train) or attempt == _MOST_SHORTENINGS - 1:
                     break
                 at_start = dot(results[now, p], fits[p], train)
@@ -126,7 +125,6 @@ def _iterate(
                 moved, taken, lowest = p, length, loss
         if moved < 0:
             return False
-        _try(family, state, now, moved, fits[moved], taken, tried, patients)
         current[moved] = 1 - current[moved]
         wandered[0], wandered[1] = wandered[0] + reach[moved], wandered[1] + reach[moved]
         before, now, learner = now, (now + 1 + moved) % 3, proposed[moved]
@@ -169,21 +167,21 @@ def _measure(before: Floats, after: Floats, fit: Floats, length: float, train: i
         curvature[i] = (before[i] - after[i]) / h if math.fabs(h) > 1e-6 else -2 * math.fabs(before[i])
 
 
-@inner_routine
+@part
 def _try(
-    family: Family, state: _State, now: int, p: int, fit: Floats, length: float, first: int, stop: int
+    family: Family, state: _State, now: int, p: int, fit: Floats, length: float, train: int
 ) -> tuple[float, float]:
-    """Try a step of parameter p on some rows. Returns their loss after it, and how fast that then falls."""
+    """Try a step of parameter p. Returns the training loss after it, and how fast that then falls."""
     terms, current, trial = state.terms, state.current, state.results[(now + 1 + p) % 3]
     start, end = terms[p, current[p]], terms[p, 1 - current[p]]
     location, scale = terms[0, current[0] ^ (1 - p)], terms[1, current[1] ^ p]
     gradient, losses, loss, downhill = trial[p], trial[LOSS], 0.0, 0.0
-    for low in range(first, stop, _STRETCH):
-        high = low + _STRETCH if low + _STRETCH < stop else stop
+    for low in range(0, len(fit), _STRETCH):
+        high = low + _STRETCH if low + _STRETCH < len(fit) else len(fit)
         for i in range(low, high, WIDTH):
             store(end, i, load(start, i, WIDTH) + length * load(fit, i, WIDTH))
-        evaluate(family, location, scale, p, trial, low, (high + WIDTH - 1) // WIDTH * WIDTH)
-        for row in range(np.uintp(low), np.uintp(high)):
+        evaluate(family, location, scale, p, trial, low, high)
+        for row in range(np.uintp(low), np.uintp(high if high < train else train)):
             loss += losses[row]
             downhill += gradient[row] * fit[row]
     return loss, downhill

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskfold.core.types import Floats
+from riskfold.core.types import Floats, Ints
 from riskfold.kernels.compiling import inner_routine, part
 from riskfold.kernels.formulas import at_least, sqrt
-from riskfold.kernels.vectors import WIDTH, aligned_zeros, load, store, zeros
+from riskfold.kernels.vectors import WIDTH, aligned_zeros, load, store, total, zeros
 from riskfold.methods.boost.learners import BASIS, HEAD, Learners, Splines, spline_values
 
 #: B'u is summed by piece, four numbers to each, with room for three empty pieces on either side.
@@ -54,13 +54,76 @@ def make_search(learners: Learners) -> Search:
 
 
 @inner_routine
-def choose(learners: Learners, search: Search, p: int, gradient: Floats) -> int:
-    """The best learner for parameter p, the first on a tie. Its coefficients and fit are left in `search`."""
-    train, lines, errors = learners.train, len(learners.lines), learners.screen.errors
-    screened, drift, tails, bounds = search.screened[p], search.drift[p], search.tail[p], search.bounds
-    splines = len(learners.forward)
+def choose(learners: Learners, search: Search, gradients: Floats, winners: Ints) -> None:
+    """Find each parameter's best learner, the first on a tie. Its coefficients and fit are left in `search`."""
+    train, lines, splines = learners.train, len(learners.lines), len(learners.forward)
+    bounds, sums = search.bounds, search.sums
+    for p in range(2):
+        gradient, screened, drift, tails = gradients[p], search.screened[p], search.drift[p], search.tail[p]
+        _bound(
+            learners.screen.errors,
+            learners.leak,
+            lines,
+            splines,
+            screened,
+            search.moved[p],
+            drift,
+            tails,
+            bounds,
+        )
+        winner, best = 0, -0.5
+        while True:
+            j, highest = 0, -1.0
+            for other in range(lines + splines):
+                j, highest = (other, bounds[other]) if bounds[other] > highest else (j, highest)
+            if highest * (1 + 1e-12) < best:
+                break
+            bounds[j], drift[j], projections = -1.0, 0.0, search.projections[j]
+            if j < lines:
+                screened[j] = projections[0] = dot(learners.lines[j], gradient, train)
+                gain = math.fabs(screened[j])
+            else:
+                _project(learners.splines, j - lines, gradient, train, sums, learners.forward, projections)
+                last = load(projections, 8, 16)
+                head, tail = 0.0, total(last * last)
+                for c in range(HEAD):
+                    screened[np.uintp(j + splines * c)] = projections[c]
+                    head += projections[c] * projections[c]
+                for c in range(HEAD, 8):
+                    tail += projections[c] * projections[c]
+                gain, tails[j] = math.sqrt(head + tail), math.sqrt(tail)
+            if gain > best or (gain == best and j < winner):
+                winner, best = j, gain
+        winners[p], chosen, fit, projections = (
+            winner,
+            search.chosen[p],
+            search.fits[p],
+            search.projections[winner],
+        )
+        if winner < lines:
+            chosen[0] = slope = projections[0]
+            for i in range(0, len(fit), WIDTH):
+                store(fit, i, slope * load(learners.lines, winner * len(fit) + i, WIDTH))
+        else:
+            _multiply(projections, learners.backward, winner - lines, chosen)
+            spline_values(learners.splines, winner - lines, chosen, fit)
+
+
+@part
+def _bound(
+    errors: Floats,
+    leak: Floats,
+    lines: int,
+    splines: int,
+    screened: Floats,
+    moved: float,
+    drift: Floats,
+    tails: Floats,
+    bounds: Floats,
+) -> None:
+    """Add the gradient's last move to each learner's drift, and bound its gain."""
     for j in range(0, lines + splines, WIDTH):
-        store(drift, j, load(drift, j, WIDTH) + search.moved[p])
+        store(drift, j, load(drift, j, WIDTH) + moved)
         head = load(screened, j, WIDTH)
         store(bounds, j, at_least(head, -head) + load(errors, j, WIDTH) * load(drift, j, WIDTH))
     for j in range(lines, lines + splines, WIDTH):
@@ -69,39 +132,8 @@ def choose(learners: Learners, search: Search, p: int, gradient: Floats) -> int:
             head, miss = load(screened, j + splines * c, WIDTH), load(errors, j + splines * c, WIDTH)
             heads, misses = heads + head * head, misses + miss * miss
         ahead = sqrt(heads) + sqrt(misses) * load(drift, j, WIDTH)
-        behind = load(tails, j, WIDTH) + load(learners.leak, j - lines, WIDTH) * load(drift, j, WIDTH)
+        behind = load(tails, j, WIDTH) + load(leak, j - lines, WIDTH) * load(drift, j, WIDTH)
         store(bounds, j, sqrt(ahead * ahead + behind * behind))
-    winner, best = 0, -0.5
-    while True:
-        j, highest = 0, -1.0
-        for other in range(lines + splines):
-            j, highest = (other, bounds[other]) if bounds[other] > highest else (j, highest)
-        if highest * (1 + 1e-12) < best:
-            break
-        bounds[j], drift[j], projections = -1.0, 0.0, search.projections[j]
-        if j < lines:
-            screened[j] = projections[0] = dot(learners.lines[j], gradient, train)
-            gain = math.fabs(screened[j])
-        else:
-            _project(learners.splines, j - lines, gradient, train, search.sums, learners.forward, projections)
-            shown = tail = 0.0
-            for c in range(HEAD):
-                screened[np.uintp(j + splines * c)] = projections[c]
-                shown += projections[c] * projections[c]
-            for c in range(HEAD, BASIS):
-                tail += projections[c] * projections[c]
-            gain, tails[j] = math.sqrt(shown + tail), math.sqrt(tail)
-        if gain > best or (gain == best and j < winner):
-            winner, best = j, gain
-    chosen, fit, projections = search.chosen[p], search.fits[p], search.projections[winner]
-    if winner < lines:
-        chosen[0] = slope = projections[0]
-        for i in range(0, len(fit), WIDTH):
-            store(fit, i, slope * load(learners.lines, winner * len(fit) + i, WIDTH))
-    else:
-        _multiply(projections, learners.backward, winner - lines, chosen)
-        spline_values(learners.splines, winner - lines, chosen, fit)
-    return winner
 
 
 @inner_routine
@@ -112,7 +144,7 @@ def dot(a: Floats, b: Floats, length: int) -> float:
     return summed
 
 
-@inner_routine
+@part
 def _project(
     splines: Splines, s: int, gradient: Floats, train: int, sums: Floats, forward: Floats, projections: Floats
 ) -> None:
