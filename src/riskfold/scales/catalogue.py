@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -162,5 +162,6 @@ def _series(heading: str) -> str:
     return re.sub(r"\d+$", "#", heading.casefold())
 
 
+@lru_cache(maxsize=32_768)
 def _loose(name: str) -> str:
     return re.sub(r"(?<!\d)0+(?=\d)", "", re.sub(r"[\W_]", "", name.casefold()))

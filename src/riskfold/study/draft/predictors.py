@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from riskfold.core.types import Bools
 from riskfold.study.draft import headings
 from riskfold.study.draft.columns import Column
 from riskfold.study.draft.events import MOST_STATES
@@ -118,28 +119,32 @@ def _recorded_with(column: Column, time: Column) -> bool:
     return _always(has_time[marked], has_time.mean())
 
 
-def _always(happened: pd.Series, share: float) -> bool:
+def _always(happened: pd.Series | Bools, share: float) -> bool:
     return share > 0 and bool(happened.all()) and len(happened) * math.log(share) < math.log(_CHANCE)
 
 
 def _gives_away(column: Column, happened: pd.Series) -> bool:
     """Whether a value, or having any, comes only with the event, or always with it; or a threshold tells it."""
-    known = happened.notna()
-    values, event = column.values[known], happened[known] == 1
+    known = happened.notna().to_numpy()
+    event = happened.to_numpy()[known] == 1
     if event.all() or not event.any():
         return False
-    groups = [values.notna(), values.isna()]
+    codes, distinct = pd.factorize(column.values)
+    codes = codes[known]
+    present = codes >= 0
+    groups = [present, ~present]
     if column.distinct == 2 or column.kind == "text":
-        only_with_it = [value for value in column.known.unique() if event[values == value].all()]
-        groups.append(values.isin(only_with_it))
+        groups.append(present & ~np.isin(codes, codes[~event]))
     # A rare finding can be fatal without giving anything away.
     if any(group.sum() >= event.sum() / 3 and _always(event[group], event.mean()) for group in groups):
         return True
-    if column.is_flag and _always(values[event].dropna() == 1, float(values.mean())):
-        return True
-    if column.kind != "number" or min(event.sum(), (~event).sum()) < 10:
+    if column.kind == "text" or not (present & event).any():
         return False
-    having, without = values[event].dropna(), values[~event].dropna()
+    having, without = (distinct.to_numpy()[codes[present & side]] for side in (event, ~event))
+    if column.is_flag and _always(having == 1, (having.sum() + without.sum()) / present.sum()):
+        return True
+    if column.kind != "number" or min(event.sum(), (~event).sum()) < 10 or not len(without):
+        return False
     return bool(having.max() < without.min() or having.min() > without.max())
 
 
