@@ -111,6 +111,12 @@ def test_nor_for_how_other_fits_ranked_left_out_clusters(held_out):
     assert figures.discrimination_slope.lower is None and figures.brier.lower
 
 
+def test_the_calibration_slope_across_left_out_clusters_has_no_interval(held_out):
+    clusters = np.arange(400) % 4
+    figures = _figures(*held_out, clusters=clusters, parts={"model": clusters})
+    assert figures.pooled_calibration_slope.lower is None and figures.calibration_slope.lower
+
+
 def test_the_share_that_other_fits_could_predict_has_no_interval(held_out):
     y, prediction = held_out
     abstaining = replace(prediction, predicted=np.where(np.arange(400) % 5, prediction.predicted, np.nan))

@@ -125,6 +125,9 @@ class Validation:
         if name == NO_PREDICTORS and self.clusters is not None:
             found = each_statistic(found, _without_level)
         left_out = self.clusters if name in self.parts else None
+        if left_out is not None:
+            # The cluster with the most events is predicted from those with the fewest, so this slope runs low.
+            found = without_intervals(found, lambda metric: metric is NAMES["pooled_calibration_slope"])
         if name in self.constant:
             ranked = left_out is not None and name != NO_PREDICTORS
             return without_intervals(found, lambda metric: metric.of_calls or (ranked and metric.of_order))
