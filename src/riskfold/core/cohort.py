@@ -163,6 +163,8 @@ class Cohort:
 
     def recoded(self, schema: Schema) -> Self:
         """The same predictors, with categories numbered as in `schema`."""
+        if schema is self.schema:
+            return self
         x = self.x
         for j, (old, new) in enumerate(zip(self.schema.predictors, schema.predictors, strict=True)):
             if old.levels != new.levels:

@@ -35,24 +35,36 @@ class SparseColumns(NamedTuple):
         shares = np.mean(z[:50] > z[:50].min(axis=0), axis=0)
         if shares.mean() > _MOST_DENSE:
             return None
-        from scipy.sparse import csc_array
+        from scipy.sparse import csr_array
 
         dense, least = np.flatnonzero(shares > 0.5), z.min(axis=0)
         least[dense] = np.inf
         rows, columns = np.divmod(np.flatnonzero(z > least), z.shape[1])
         least[dense] = 0.0
-        rest = csc_array((z[rows, columns] - least[columns], (rows, columns)), shape=z.shape)
+        rest = csr_array((z[rows, columns] - least[columns], (rows, columns)), shape=z.shape)
         return cls(dense, np.ascontiguousarray(z[:, dense].T), least, rest)
+
+    def take(self, rows: Ints) -> Self:
+        return self._replace(zt=self.zt.take(rows, axis=1), rest=self.rest[rows].tocsc())
+
+    def sums(self, beta: Floats) -> Floats:
+        """For slopes and then an intercept."""
+        slopes = beta[:-1]
+        return self.rest @ slopes + slopes[self.dense] @ self.zt + (self.least @ slopes + beta[-1])
 
 
 class SparseDescent:
     """Each solution starts from the last. `beta` ends with an intercept, which a Cox model leaves at zero."""
 
     def __init__(self, likelihood: Likelihood, z: SparseColumns) -> None:
-        self._likelihood, self._z, self._transposed = likelihood, z, z.rest.T
-        self.beta, self._residual = np.zeros(len(z.least) + 1), np.zeros(z.rest.shape[0])
-        self.eta, self._loss, parts = self._at(self.beta)
+        self._likelihood, self._everyone, self._z = likelihood, z, z.take(likelihood.order)
+        self.beta, self._transposed = np.zeros(len(z.least) + 1), self._z.rest.T
+        self._loss, parts = likelihood.at(self._z.sums(self.beta))
         self._gradient, self._stiffness = self._score(parts), float(parts[CURVATURE].sum())
+
+    @property
+    def eta(self) -> Floats:
+        return self._everyone.sums(self.beta)
 
     def solve(self, l1: float, l2: float, enough: float) -> bool:
         """Move `beta` and `eta` to the minimum. False if it was not reached."""
@@ -69,7 +81,7 @@ class SparseDescent:
             for _ in range(60):
                 aim = gradient + self._stiffness * beta
                 self.beta = np.copysign(np.maximum(np.abs(aim) - l1s, 0.0), aim) / (self._stiffness + l2s)
-                self.eta, self._loss, parts = self._at(self.beta)
+                self._loss, parts = self._likelihood.at(self._z.sums(self.beta))
                 if (value := self._loss + penalty(self.beta)) <= max(recent) * (1 + 1e-13):
                     break
                 self._stiffness *= 2
@@ -79,14 +91,8 @@ class SparseDescent:
             recent = [*recent[-_MEMORY:], value]
         return False
 
-    def _at(self, beta: Floats) -> tuple[Floats, float, Floats]:
-        z, slopes = self._z, beta[:-1]
-        eta = z.rest @ slopes + slopes[z.dense] @ z.zt + (z.least @ slopes + beta[-1])
-        return eta, *self._likelihood.at(eta[self._likelihood.order])
-
     def _score(self, parts: Floats) -> Floats:
-        z, residual, total = self._z, self._residual, parts[RESIDUAL].sum()
-        residual[self._likelihood.order] = parts[RESIDUAL]
+        z, residual, total = self._z, parts[RESIDUAL], parts[RESIDUAL].sum()
         score = np.append(self._transposed @ residual + z.least * total, total * self._likelihood.has_intercept)
         score[z.dense] = z.zt @ residual
         return score
