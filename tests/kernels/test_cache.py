@@ -24,9 +24,9 @@ def caller(x):
 print(caller(2), sum(caller.stats.cache_hits.values()))
 """
 CALLED = """
-from riskfold.kernels.compiling import helper
+from riskfold.kernels.compiling import inline
 
-@helper
+@inline
 def called(x):
     return 3 * x
 """

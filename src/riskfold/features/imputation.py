@@ -12,6 +12,7 @@ import numpy as np
 from riskfold.core.privacy import SMALLEST_GROUP
 from riskfold.core.types import Bools, Floats, Ints
 from riskfold.kernels.compiling import inner_kernel, inner_routine, kernel
+from riskfold.kernels.formulas import at_least, at_most
 from riskfold.kernels.lanes import add_scaled, sweep
 from riskfold.kernels.memory import floats, ints, padded
 
@@ -133,7 +134,7 @@ def _chain(z: Floats, missing: Bools, patients: int, imputed: Ints, gram: Floats
                         value += regression[k] * z[i, k]
                     change = value - z[i, j]
                     if i < patients:
-                        moved = max(moved, abs(change))
+                        moved = at_least(moved, abs(change))
                         for k in range(p):
                             gram[j, k] += change * z[i, k]
                         gram[j, j] += change * value
@@ -192,5 +193,5 @@ def _ridge(system: Floats, size: int, penalty: float) -> float:
     for a in range(1, last):
         used -= penalty * system[a, a]
         squares += system[a, last] * system[a, last]
-    variance = (system[last, last] - penalty * squares) / max(patients - 1 - used, 1.0)
-    return min(max(variance * used / squares, 1e-3 * patients), 1e3 * patients)
+    variance = (system[last, last] - penalty * squares) / at_least(patients - 1 - used, 1.0)
+    return at_most(at_least(variance * used / squares, 1e-3 * patients), 1e3 * patients)

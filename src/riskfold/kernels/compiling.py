@@ -1,7 +1,7 @@
 """The decorators for compiled code.
 
 Python calls a `kernel`, an `inner_kernel` or an `exact_kernel`, and these are cached on disk. So is a routine,
-which only kernels call. The other three serve compiled callers alone, and each is copied into its callers and
+which only kernels call. The other two serve compiled callers alone, and each is copied into its callers and
 compiled again there, so they should be small. They may take batches (see `vectors`).
 """
 
@@ -65,12 +65,7 @@ def exact_routine(function: F) -> F:
     return linked(_cached(function, fastmath=False, **_UNWRAPPED))
 
 
-# Numba takes an option that is left out from whichever caller it compiles first, so these state all three.
-def helper(function: F) -> F:
-    """Compile a function that allocates no array. Its arithmetic stays as written."""
-    return numba.njit(function, _nrt=False, fastmath=False, forceinline=False, **_UNWRAPPED)
-
-
+# Numba takes an option that is left out from whichever caller it compiles first, so these two state theirs.
 def inline(function: F) -> F:
     """Compile a small function into its callers' loops. A product may fuse with a sum; nothing is reordered."""
     return numba.njit(function, _nrt=False, fastmath={"contract"}, forceinline=True, **_UNWRAPPED)

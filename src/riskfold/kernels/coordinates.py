@@ -8,6 +8,7 @@ import numpy as np
 
 from riskfold.core.types import Floats, Ints
 from riskfold.kernels.compiling import inner_kernel, inner_routine, routine
+from riskfold.kernels.formulas import at_least, at_most
 from riskfold.kernels.lanes import add_scaled, dot, sweep
 from riskfold.kernels.likelihood import CURVATURE, RESIDUAL, Likelihood, loss
 from riskfold.kernels.memory import padded
@@ -112,12 +113,12 @@ def _cycle(hessian: Floats, local: Floats, l1: float, l2: float, enough: float) 
         for place in range(count):
             c = np.uintp(order[place]) if shuffled else np.uintp(place)
             free, threshold = pull[c] + hessian[c, c] * aim[c], l1 if c < count - 1 else 0.0
-            value = (free - min(max(free, -threshold), threshold)) * inverse[c]
+            value = (free - at_most(at_least(free, -threshold), threshold)) * inverse[c]
             if value != aim[c]:
                 add_scaled(pull, aim[c] - value, hessian[c], count)
-                largest, aim[c] = max(largest, abs(aim[c] - value) * hessian[c, c]), value
+                largest, aim[c] = at_least(largest, abs(aim[c] - value) * hessian[c, c]), value
         if not number:
-            enough = max(enough, _SETTLED * largest)
+            enough = at_least(enough, _SETTLED * largest)
         if largest < enough:
             return True
     return False
@@ -147,14 +148,14 @@ def _cycle_by_rows(
                 total += row[i] * residual[i]
             free = total * factor[c] + stiffness[c] * aim[c]
             threshold, ridge = (l1, l2) if c < count - 1 else (0.0, 0.0)
-            value = (free - min(max(free, -threshold), threshold)) / (stiffness[c] + ridge + 1e-12)
+            value = (free - at_most(at_least(free, -threshold), threshold)) / (stiffness[c] + ridge + 1e-12)
             if value != aim[c]:
                 move = (value - aim[c]) * factor[c]
                 for i in range(len(row)):
                     residual[i] -= move * curvature[i] * row[i]
-                largest, aim[c] = max(largest, abs(aim[c] - value) * stiffness[c]), value
+                largest, aim[c] = at_least(largest, abs(aim[c] - value) * stiffness[c]), value
         if not number:
-            enough = max(enough, _SETTLED_BY_ROWS * largest)
+            enough = at_least(enough, _SETTLED_BY_ROWS * largest)
         if largest < enough:
             return
 
@@ -228,11 +229,11 @@ def _arrive(
         fall[c], gradient[c], pull[c], beta[c] = gradient[c] - total, total, total, aim[c] - beta[c]
         bend += fall[c] * beta[c]
         if c == count - 1:
-            worst = max(worst, abs(total))
+            worst = at_least(worst, abs(total))
         elif aim[c] == 0:
-            worst = max(worst, abs(total) - l1)
+            worst = at_least(worst, abs(total) - l1)
         else:
-            worst = max(worst, abs(total - l2 * aim[c] - (l1 if aim[c] > 0 else -l1)))
+            worst = at_least(worst, abs(total - l2 * aim[c] - (l1 if aim[c] > 0 else -l1)))
     expected = 0.0
     for c in range(len(hessian)):
         foreseen[c] = dot(hessian[c], beta, count)

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from riskfold.core.types import Bools, Floats, Ints
-from riskfold.kernels.compiling import inner_kernel, inner_routine, kernel
+from riskfold.kernels.compiling import inner_kernel, inner_routine, kernel, routine
 from riskfold.kernels.elementary import exp, log
+from riskfold.kernels.formulas import at_least
 from riskfold.kernels.linking import linked
 from riskfold.kernels.memory import floats
 
@@ -101,7 +102,7 @@ def _logistic_loss(y: Floats, weight: Floats, eta: Floats, parts: Floats) -> flo
         greater = 1 / (1 + odds)
         residual[i] = weight[i] * (y[i] - (greater if eta[i] > 0 else odds * greater))
         curvature[i] = weight[i] * odds * greater * greater
-        total += weight[i] * (max(eta[i], 0.0) - y[i] * eta[i] + log(1 + odds))
+        total += weight[i] * (at_least(eta[i], 0.0) - y[i] * eta[i] + log(1 + odds))
     return total
 
 
@@ -113,7 +114,7 @@ def _partial_loss(likelihood: Likelihood, eta: Floats, parts: Floats) -> float:
     total = 0.0
     top = eta[0]
     for i in range(len(y)):
-        top = max(top, eta[i])
+        top = at_least(top, eta[i])
     for i in range(len(y)):
         risk[i] = exp(eta[i] - top)
     # Until the end, `residual` is room for one number for each run.
@@ -129,10 +130,10 @@ def _partial_loss(likelihood: Likelihood, eta: Floats, parts: Floats) -> float:
             events += y[i]
             tied += y[i] * risk[i]
         # Taking away those yet to enter may lose all digits, but the events themselves are at risk.
-        at_risk, gone = max(max(later if plain else later + by_run[run], tied), 1e-300), 0.0
+        at_risk, gone = at_least(at_least(later if plain else later + by_run[run], tied), 1e-300), 0.0
         for i in range(ties[run], ties[run + 1]):
             # The share of the tied events that have already left the risk set waits in `curvature`.
-            curvature[i] = efron * y[i] * gone / max(events, 1.0)
+            curvature[i] = efron * y[i] * gone / at_least(events, 1.0)
             step[i] = y[i] / (at_risk - curvature[i] * tied)
             gone += y[i]
     hazard = 0.0
@@ -186,6 +187,15 @@ def _exposure_beyond_order(likelihood: Likelihood, hazards: Floats, parts: Float
             hazard += likelihood.followed[run] * step[i]
 
 
+@routine
+def _columns_beyond_order(likelihood: Likelihood, zt: Floats, risk: Floats, beyond: Floats) -> None:
+    values = floats(len(risk))
+    for j in range(len(zt)):
+        for i in range(len(risk)):
+            values[i] = risk[i] * zt[j, i]
+        _beyond_order(likelihood, values, beyond[j])
+
+
 def risk_set_means(likelihood: Likelihood, zt: Floats, parts: Floats) -> Floats:
     """(columns, events): each column's mean in the risk set of each event, from the latest down."""
     means = np.empty((len(zt), np.count_nonzero(likelihood.y)))
@@ -196,14 +206,12 @@ def risk_set_means(likelihood: Likelihood, zt: Floats, parts: Floats) -> Floats:
 @kernel
 def _fill_risk_set_means(likelihood: Likelihood, zt: Floats, parts: Floats, means: Floats) -> None:
     y, ties, efron = likelihood.y, likelihood.ties, len(likelihood.staying) == 0
-    columns, patients = zt.shape
+    columns = len(zt)
     later, tied = floats(columns), floats(columns)
     plain = efron and len(likelihood.entered) == 0
-    beyond, values = floats(0 if plain else columns, len(ties)), floats(patients)
-    for j in range(len(beyond)):
-        for i in range(patients):
-            values[i] = parts[RISK, i] * zt[j, i]
-        _beyond_order(likelihood, values, beyond[j])
+    beyond = floats(0 if plain else columns, len(ties))
+    if not plain:
+        _columns_beyond_order(likelihood, zt, parts[RISK], beyond)
     event = 0
     for run in range(len(ties) - 1):
         first = event

@@ -12,6 +12,7 @@ import numpy as np
 from riskfold.core.types import Floats, Ints
 from riskfold.kernels.compiling import kernel
 from riskfold.kernels.elementary import exp, log
+from riskfold.kernels.formulas import at_least, at_most
 from riskfold.kernels.memory import floats
 
 #: The rows of `parts`: minus the loss's derivative by each patient's sum, and its second derivative, of which
@@ -27,19 +28,19 @@ def ordinal_loss(y: Ints, eta: Floats, intercepts: Floats, parts: Floats) -> flo
     last = len(intercepts)
     short, beyond, push, gap = floats(last + 1), floats(last + 1), floats(last + 1), floats(last + 1)
     for k in range(last):
-        beyond[k] = math.exp(min(max(intercepts[k], -_FURTHEST), _FURTHEST))
+        beyond[k] = math.exp(at_most(at_least(intercepts[k], -_FURTHEST), _FURTHEST))
         short[k + 1] = 1 / beyond[k]
         if k:
             width = intercepts[k - 1] - intercepts[k]
             if width <= 0:
                 return math.inf
-            push[k], gap[k] = 1 / math.expm1(min(width, _FURTHEST)), math.log(-math.expm1(-width))
+            push[k], gap[k] = 1 / math.expm1(at_most(width, _FURTHEST)), math.log(-math.expm1(-width))
     under, over, own, total = parts[RESIDUAL], parts[CURVATURE], parts[OWN], 0.0
     for i in range(len(y)):
         under[i], over[i] = short[y[i]], beyond[y[i]]
         total -= gap[y[i]]
     for i in range(len(y)):
-        odds = exp(min(max(eta[i], -_FURTHEST), _FURTHEST))
+        odds = exp(at_most(at_least(eta[i], -_FURTHEST), _FURTHEST))
         below, above = under[i] / odds, over[i] * odds
         under[i], over[i] = below / (1 + below), above / (1 + above)
         total += log((1 + below) * (1 + above))
@@ -90,7 +91,7 @@ def _fill_by_intercepts(
             whole[c, j] = whole[j, c] = across[k + 1, j]
         whole[c, c] += across[k + 1, width]
         if k:
-            push = 1 / math.expm1(min(intercepts[k - 1] - intercepts[k], _FURTHEST))
+            push = 1 / math.expm1(at_most(intercepts[k - 1] - intercepts[k], _FURTHEST))
             stiffness = sizes[k] * push * (1 + push)
             whole[c, c] += stiffness
             whole[c - 1, c - 1] += stiffness
