@@ -2,10 +2,10 @@
 
 python -m benchmarks.dynamic_bands [SCENARIO | FILE] [COHORTS] [FIRST SEED]
 
-In `paper` and `strong` the joint model is true, with a marker as in Studerus et al. (2020) or half as strong
-again. In `ratings`, scores fall fast and level off, and the event is a response. FILE is that of
-`dynamic_simulation`, from whose trials the cohorts are drawn. The top band may hold one
-prediction in 10,000, so where the patients' true risks are known, their mean is given too.
+In `paper` the joint model is true, with a marker as in Studerus et al. (2020). Its effect is half as large
+again in `strong`, and a third smaller in `weak`. In `ratings`, scores fall fast and level off, and the event
+is a response. FILE is that of `dynamic_simulation`, from whose trials the cohorts are drawn. The top band may
+hold one prediction in 10,000, so where the patients' true risks are known, their mean is given too.
 """
 
 import sys
@@ -24,6 +24,7 @@ from riskfold.core.splits import Resampling
 from riskfold.methods.contract import Method
 from riskfold.methods.joint.method import JointMethod
 from riskfold.methods.landmark.method import LandmarkMethod
+from riskfold.metrics.events import Events
 from riskfold.modelfile.model import Model
 from riskfold.outcomes import Survival
 from riskfold.study.plan import make_plan
@@ -81,28 +82,38 @@ def of_studies(seeds: range, path: str = "") -> Iterator[Trial]:
 SCENARIOS = {
     "paper": partial(of_marker, value=3.0),
     "strong": partial(of_marker, value=4.5),
+    "weak": partial(of_marker, value=2.0),
     "ratings": of_studies,
 }
 
 
 def new_patients(trial: Trial, seed: int) -> pd.DataFrame:
-    """What happened, and each model's risk. A joint model is fitted as it is in the folds."""
-    events, schema = trial.test.outcome.follow_up.within(*trial.window), trial.train.schema
-    table = pd.DataFrame({"weight": events.weight, "observed": events.y, "true": trial.true_risk})
+    """For those at risk: what happened, with time in horizons after the landmark, and each model's risk.
+
+    A joint model is fitted as it is in the folds.
+    """
+    (landmark, horizon), outcome, schema = trial.window, trial.test.outcome, trial.train.schema
+    time = (outcome.time - landmark) / horizon
+    table = pd.DataFrame({"time": time, "event": outcome.event, "true": trial.true_risk})
     for name, method in trial.methods.items():
         fit = method.fit(trial.train, Resampling(seed=(seed,)))
         for label, correction in ((f"{name}, plain", None), (name, fit.correction)):
             model = Model(schema, fit.block, correction=correction)
             table[label] = model.unchecked(trial.test, np.array([trial.window])).value[:, 0]
-    return table[table.weight > 0]
+    return table[outcome.at_risk(landmark)]
+
+
+def events_of(patients: pd.DataFrame) -> Events:
+    return Survival(patients.time.to_numpy(), patients.event.to_numpy()).follow_up.within(0.0, 1.0)
 
 
 def by_band(found: pd.DataFrame, name: str) -> pd.DataFrame:
-    """Means in percent, weighted for censoring."""
-    columns = found[["observed", "true"]].assign(predicted=found[name], share=1.0)
-    sums = columns.mul(found.weight, axis=0).groupby(pd.cut(found[name], BANDS), observed=True).sum(min_count=1)
-    means = sums[["predicted", "observed", "true"]].div(sums.share, axis=0)
-    return 100 * means.assign(share=sums.share / sums.share.sum())
+    """In percent. Those who do badly drop out sooner, so each band has a Kaplan-Meier estimate of its own."""
+    rows = {}
+    for band, own in found.groupby(pd.cut(found[name], BANDS), observed=True):
+        events = events_of(own)
+        rows[band] = own[name].mean(), events.case.sum() / len(own), own.true.mean(), len(own) / len(found)
+    return 100 * pd.DataFrame(rows, ["predicted", "observed", "true", "share"]).T
 
 
 if __name__ == "__main__":
@@ -110,8 +121,7 @@ if __name__ == "__main__":
     seeds = range(int(first), int(first) + int(cohorts))
     trials = SCENARIOS[scenario](seeds) if scenario in SCENARIOS else of_studies(seeds, scenario)
     found = pd.concat(map(new_patients, trials, seeds), ignore_index=True)
+    events = events_of(found)
     for name in found.columns[3:]:
-        print(
-            f"{name}: Brier score {np.average((found[name] - found.observed) ** 2, weights=found.weight):.4f}"
-        )
-        print(by_band(found, name).round(2))
+        print(f"{name}: Brier score {np.average((found[name] - events.y) ** 2, weights=events.weight):.4f}")
+        print(by_band(found, name).round(3))

@@ -34,7 +34,7 @@ RECALIBRATION = (
     "the log hazard for each landmark and period ahead, shrunk toward no change. "
 )
 #: Prior guesses at the SD of a shift and of a change of slope: shared, by landmark, by period, and by cell.
-_GUESS = np.array([[0.2, 0.05, 0.05, 0.05], [0.1, 0.05, 0.05, 0.05]]).ravel() ** 2
+_GUESS = np.array([[0.2, 0.2, 0.05, 0.05], [0.1, 0.05, 0.05, 0.05]]).ravel() ** 2
 #: The degrees of freedom that draw a variance to its guess.
 _TRUST = 1.0
 #: In a smaller cohort than this, the knee stays at the same share of the patients.
