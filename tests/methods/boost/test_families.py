@@ -27,7 +27,7 @@ def evaluated(family, eta):
 def test_beta_density_over_twelve_orders_of_magnitude():
     eta = np.array(list(product(np.linspace(-9, 9, 19), np.linspace(-6, 9, 16)))).T
     y = np.random.default_rng(0).uniform(0.01, 0.99, eta.shape[1])
-    found = evaluated(start_at(y, len(y)).family, eta)
+    found = evaluated(start_at(y, 1).family, eta)
     np.testing.assert_allclose(found, plain.beta(y)(eta), rtol=1e-9, atol=1e-9)
 
 
@@ -35,7 +35,7 @@ def test_beta_density_over_twelve_orders_of_magnitude():
 def test_interval_likelihood_in_every_cell_from_u_shaped_to_needle_sharp(cells):
     some = np.unique(np.r_[0, 1, np.linspace(0, cells - 1, 9).astype(int), cells - 2])
     cell, *eta = np.array(list(product(some, np.linspace(-7, 7, 21), np.linspace(-5, 6, 23)))).T
-    found = evaluated(start_interval(cell, len(cell), Beta(low=0, high=cells - 1)).family, np.array(eta))
+    found = evaluated(start_interval(cell, 1, Beta(low=0, high=cells - 1)).family, np.array(eta))
     with np.errstate(all="ignore"):
         expected = np.array(plain.interval(cell, cells)(eta))
     assert np.isfinite(found).all()

@@ -24,6 +24,7 @@ _ODDS, _GAMMA, _INVERSE, _DIGAMMA = range(1, 5)
 
 
 class BetaDensity(NamedTuple):
+    train: int
     #: ln y and ln(1 - y).
     logs: Floats
     #: Working space for `finish`.
@@ -46,7 +47,7 @@ def offsets_at(y: Floats) -> tuple[float, float]:
 
 def start_at(y: Floats, train: int) -> Start:
     logs = rows_of(np.log(y), np.log1p(-y))
-    return Start(BetaDensity(logs, aligned_zeros(logs.shape[1])), offsets_at(y[:train]))
+    return Start(BetaDensity(train, logs, aligned_zeros(logs.shape[1])), offsets_at(y[:train]))
 
 
 def start_midpoint(scores: Floats, train: int, response: Distribution) -> Start:
@@ -96,7 +97,9 @@ def shapes(location: Floats, scale: Floats, i: int) -> tuple[Batch, Batch]:
 
 
 @inner_routine
-def finish(location: Floats, scale: Floats, result: Floats, factors: Floats, first: int, stop: int) -> None:
+def finish(
+    location: Floats, scale: Floats, result: Floats, factors: Floats, first: int, stop: int, train: int
+) -> None:
     """Turn a row's ln y, ln(1 - y) and H, which `result` brings, into its gradients and its loss.
 
     The loss is H + ln B(a, b) + ln F. `factors` brings each F, from row `first` on, and is used up.
@@ -110,6 +113,7 @@ def finish(location: Floats, scale: Floats, result: Floats, factors: Floats, fir
             store(result, side * rows + i, load(result, side * rows + i, WIDTH) - digamma)
             store(result, LOSS * rows + i, load(result, LOSS * rows + i, WIDTH) + gamma)
             store(factors, i - first, load(factors, i - first, WIDTH) * ratio)
+    product = zeros(factors, WIDTH) + 1.0
     for i in range(first, stop, WIDTH):
         mu, odds = load(location, _MU * rows + i, WIDTH), load(scale, _ODDS * rows + i, WIDTH)
         below = load(result, rows + i, WIDTH)
@@ -118,8 +122,11 @@ def finish(location: Floats, scale: Floats, result: Floats, factors: Floats, fir
         store(result, LOCATION * rows + i, shapes(location, scale, i)[1] * gap)
         store(result, SCALE * rows + i, -2.0 * odds * (1.0 + odds) * in_phi)
         loss = load(result, LOSS * rows + i, WIDTH) - load(scale, _GAMMA * rows + i, WIDTH)
-        factor = load(factors, i - first, WIDTH) * load(scale, _INVERSE * rows + i, WIDTH)
-        store(result, LOSS * rows + i, loss + log(factor))
+        product *= load(factors, i - first, WIDTH) * load(scale, _INVERSE * rows + i, WIDTH)
+        # Up to eight batches of training rows share one logarithm. More might overflow.
+        if i + 2 * WIDTH > train or i + WIDTH == stop or i // WIDTH % 8 == 7:
+            loss, product = loss + log(product), zeros(factors, WIDTH) + 1.0
+        store(result, LOSS * rows + i, loss)
 
 
 @linked
@@ -128,7 +135,7 @@ def _evaluate(
     family: BetaDensity, location: Floats, scale: Floats, new: int, result: Floats, first: int, stop: int
 ) -> None:
     renew(location, scale, new, first, stop)
-    (logs, factors), rows = family, result.shape[1]
+    (train, logs, factors), rows = family, result.shape[1]
     for i in range(first, stop, WIDTH):
         a, b = shapes(location, scale, i)
         log_y, log_rest = load(logs, i, WIDTH), load(logs, rows + i, WIDTH)
@@ -136,4 +143,4 @@ def _evaluate(
         store(result, rows + i, log_rest)
         store(result, LOSS * rows + i, (1.0 - a) * log_y + (1.0 - b) * log_rest)
         store(factors, i - first, zeros(factors, WIDTH) + 1.0)
-    finish(location, scale, result, factors, first, stop)
+    finish(location, scale, result, factors, first, stop, train)

@@ -89,7 +89,9 @@ def by_series(a: Batch, b: Batch, x: float) -> tuple[Batch, Batch, Batch]:
             by_a = by_a * ratio + term * inverse
             summed, sum_a, sum_b = summed + term, sum_a + by_a, sum_b + by_b
             above, below = above + rise, below + 1.0
-        if not highest(term * term + by_b * by_b * unit * unit - 1e-18 * summed * summed) > 0:
+        # The terms to come fall at least as fast as the last ratio, or as `unit`.
+        coming = (term * term + by_b * by_b * (unit * unit)) * (ratio * ratio + unit * unit)
+        if not highest(coming - 1e-18 * summed * summed) > 0:
             break
     inverse = 1.0 / (summed * a)
     rest = unit * sum_b * a * inverse

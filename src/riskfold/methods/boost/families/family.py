@@ -49,6 +49,7 @@ def evaluate(
 
     Both are multiples of `WIDTH`. `location` and `scale` hold a parameter's sum in their first row. In the
     others a family keeps terms that depend on that sum alone, and renews those of the parameter that is `new`.
+    Only the sum of the training rows' losses need be right, so one may hold a part of another's.
     """
     family.kernel()(family, location, scale, new, result, first, stop)
 

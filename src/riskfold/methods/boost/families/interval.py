@@ -29,6 +29,7 @@ _MOST_PHI_PER_CELL = 20.0
 
 
 class BetaInterval(NamedTuple):
+    train: int
     cells: int
     #: What is known of the rows' cells, packed. A run of batches that have the same cells shares one block.
     known: Floats
@@ -67,7 +68,7 @@ def start_interval(scores: Floats, train: int, response: Distribution) -> Start:
     differs[1:] = (cell[1:] != cell[:-1]).any(axis=1)
     known = pack(_cell_table(cells).take(cell[differs].ravel(), axis=0, mode="clip"))
     places, ends = (differs.cumsum() - 1) * known[0].size, (cell % (cells - 1) == 0).sum(axis=1)
-    family = BetaInterval(cells, known, places, ends, aligned_zeros(cell.size), np.zeros(len(cell)))
+    family = BetaInterval(train, cells, known, places, ends, aligned_zeros(cell.size), np.zeros(len(cell)))
     return Start(family, offsets_at((scores[:train] - low + 0.5) / cells))
 
 
@@ -77,10 +78,12 @@ def _evaluate(
     family: BetaInterval, location: Floats, scale: Floats, new: int, result: Floats, first: int, stop: int
 ) -> None:
     renew(location, scale, new, first, stop)
-    (cells, known, places, ends, factors, roughest), rows = family, result.shape[1]
+    (train, cells, known, places, ends, factors, roughest), rows = family, result.shape[1]
     for i in range(first, stop, WIDTH):
-        a, b = shapes(location, scale, i)
-        roughest[np.uintp(i // WIDTH)] = highest(roughness(known, places[np.uintp(i // WIDTH)] + _NODES, a, b))
+        batch = np.uintp(i // WIDTH)
+        if ends[batch] < WIDTH:
+            a, b = shapes(location, scale, i)
+            roughest[batch] = highest(roughness(known, places[batch] + _NODES, a, b))
     for i in range(first, stop, WIDTH):
         batch = np.uintp(i // WIDTH)
         at, hard = places[batch], roughest[batch] > _MOST_ROUGHNESS
@@ -106,7 +109,7 @@ def _evaluate(
         store(factors, i - first, factor)
         if hard:
             _mend(family, location, scale, result, i, first)
-    finish(location, scale, result, factors, first, stop)
+    finish(location, scale, result, factors, first, stop, train)
 
 
 @inner_routine
