@@ -104,8 +104,8 @@ def _shuffle(order: Floats, count: int, number: int) -> None:
 def _cycle(hessian: Floats, local: Floats, l1: float, l2: float, enough: float) -> bool:
     """Coordinate descent on the penalised quadratic. False if it crawls."""
     count, aim, pull, inverse, order = len(hessian), local[AIM], local[PULL], local[_ONE], local[_OTHER]
-    for c in range(count):
-        inverse[c] = 1 / (hessian[c, c] + (l2 if c < count - 1 else 0.0) + 1e-12)
+    for k in range(count):
+        inverse[k] = 1 / (hessian[k, k] + (l2 if k < count - 1 else 0.0) + 1e-12)
     for number in range(10 + count // 2):
         largest, shuffled = 0.0, number >= _IN_ORDER
         if shuffled:
@@ -131,11 +131,11 @@ def _cycle_by_rows(
     """The same without a Hessian. It uses up the patients' residuals."""
     count, residual, curvature = len(members), patients[RESIDUAL], patients[CURVATURE]
     factor, aim, stiffness, order = local[FACTOR], local[AIM], local[_ONE], local[_OTHER]
-    for c in range(count):
-        row, total = zt[members[c]], 0.0
+    for k in range(count):
+        row, total = zt[members[k]], 0.0
         for i in range(len(row)):
             total += curvature[i] * row[i] * row[i]
-        stiffness[c] = total * factor[c] * factor[c]
+        stiffness[k] = total * factor[k] * factor[k]
     for number in range(_MAX_CYCLES_BY_ROWS):
         largest = 0.0
         _shuffle(order, count, number)
