@@ -153,5 +153,5 @@ def _columns_of(sources: Sequence[Predictor], computed: bool = True) -> tuple[In
         elif source.type == "nominal":
             counts[j], first[j] = max(len(source.levels) - 1, 0), 1
     check_width(total := int(counts.sum()))
-    within = np.arange(total) - np.repeat(np.cumsum(counts) - counts, counts)
-    return np.repeat(np.arange(len(sources)), counts), np.repeat(first, counts) + within
+    within = np.arange(total) - (counts.cumsum() - counts).repeat(counts)
+    return np.arange(len(sources)).repeat(counts), first.repeat(counts) + within

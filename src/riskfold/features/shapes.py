@@ -42,6 +42,9 @@ class Role(IntEnum):
     PAIR = 3
 
 
+_ROLES = np.array([Role.MAIN, Role.CURVE, Role.BLANK])
+
+
 class Smooth(NamedTuple):
     """The columns of a smooth model, for its training patients."""
 
@@ -94,36 +97,43 @@ def learn_shapes(
         blanks=_distinct_blanks(gaps, set(design.source), fewest) if blanks else (),
     )
 
-    term, room, categories = np.zeros(len(source), np.int64), np.ones(len(source)), []
+    term, room = np.zeros(len(source), np.int64), np.ones(len(source))
     room[candidates] = tables.room
     groups = design.grouped() if design.products else None
     if groups is None:
-        term = np.unique(source, return_inverse=True)[1]
+        term = _ranks(source)
     else:
         for k, group in enumerate(groups):
             term[group.columns], room[group.columns] = k, room[group.columns] / len(group.columns)
-    for j in dict.fromkeys(source[dummy & ~crossed].tolist()):
-        own = np.flatnonzero((source == j) & ~crossed)
-        share = design.centre[own]
-        differ = 1 - share @ share - (1 - share.sum()) ** 2
-        room[own] = design.scale[own] ** 2 * (2 * differ) ** _RARITY / differ * (1 + (len(own) == 1))
-        categories += [own] * (len(own) > 1)
-    mains, (bent, curve_term) = term.max(initial=-1) + 1, np.unique(curved, return_inverse=True)
-    counts = (mains, len(bent), len(shapes.blanks))
+    levels = np.flatnonzero(dummy & ~crossed)
+    owner, share = source[levels], design.centre[levels]
+    sizes = np.bincount(owner)
+    differ = (1 - np.bincount(owner, share**2) - (1 - np.bincount(owner, share)) ** 2)[owner]
+    room[levels] = design.scale[levels] ** 2 * (2 * differ) ** _RARITY / differ * (1 + (sizes[owner] == 1))
+    categories = [levels[owner == j] for j in np.flatnonzero(sizes > 1)]
+    mains, curve_term = term.max(initial=-1) + 1, _ranks(curved)
+    counts = (mains, bent := curve_term.max(initial=-1) + 1, len(shapes.blanks))
     return Smooth(
         design,
         shapes,
         shapes.matrix(design, plain, sources),
-        np.concatenate([term, mains + curve_term, mains + len(bent) + np.arange(counts[2])]),
+        np.concatenate([term, mains + curve_term, mains + bent + np.arange(counts[2])]),
         np.concatenate([room, tables.curve_shares[curves], np.full(counts[2], _BLANK_STEP**2)]),
-        np.repeat([Role.MAIN, Role.CURVE, Role.BLANK], counts),
+        _ROLES.repeat(counts),
         categories,
     )
+
+
+def _ranks(indices: Ints) -> Ints:
+    """Each one's rank among the different ones."""
+    return (np.bincount(indices) > 0).cumsum()[indices] - 1
 
 
 def _distinct_blanks(gaps: Bools, used: set[int], fewest: int) -> tuple[int, ...]:
     """One source for each pattern of blanks. Patterns that differ in too few patients count as one, since the
     difference between their coefficients would describe those patients."""
+    if not gaps.any():
+        return ()
     often = [j for j in np.flatnonzero(gaps.sum(axis=0) >= fewest).tolist() if j in used]
     if len(often) < 2:
         return tuple(often)
@@ -172,7 +182,7 @@ def _tables(values: Floats, fewest: int) -> _Tables:
     basis, cosines = np.empty((len(u), KNOTS, count + 4)), _COSINES[:, : count + 2]
     basis[:, :, 0], basis[:, :, 1], basis[:, :, 2:] = _WARPED, _UNWARPING * (at - _WARPED), cosines
 
-    piece = np.clip((np.log1p(u / shift) / span * (KNOTS - 1)).astype(np.int64), 0, KNOTS - 2)
+    piece = np.minimum((np.log1p(u / shift) / span * (KNOTS - 1)).astype(np.int64), KNOTS - 2)
     piece += KNOTS * np.arange(len(u))[:, None]
     before, after = at.take(piece), at.take(piece + 1)
     flat = basis.reshape(-1, basis.shape[2])
@@ -203,7 +213,7 @@ def _round_ends(typical: Floats) -> tuple[Floats, Floats]:
     """Outward, to a power of ten that is a twentieth to a half of the way to the nearest other quartile."""
     low, high = typical[:, :1], typical[:, -1:]
     middle = typical[:, _QUANTILES // 2, None]
-    reach = np.hstack([middle - low, high - middle])
+    reach = np.concatenate([middle - low, high - middle], axis=1)
     step = 10.0 ** np.floor(np.log10(np.where(reach > 0, reach, high - low) / 2))
     return np.floor(low / step[:, :1] + 1e-6) * step[:, :1], np.ceil(high / step[:, 1:] - 1e-6) * step[:, 1:]
 

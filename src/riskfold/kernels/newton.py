@@ -99,11 +99,10 @@ class Separate:
 
     def at(self, eta: Floats, constants: Floats) -> Point:
         intercepts = dict(zip(self._intercepts, constants, strict=True))
-        found = [one.at(eta[k, one.order] + intercepts.get(k, 0.0)) for k, one in enumerate(self.likelihoods)]
-        residual, curvature = np.empty_like(eta), np.empty_like(eta)
+        found = [one.at(eta[k][one.order] + intercepts.get(k, 0.0)) for k, one in enumerate(self.likelihoods)]
+        residual, curvature = np.zeros(eta.shape), np.zeros(eta.shape)
         for k, (one, (_, parts)) in enumerate(zip(self.likelihoods, found, strict=True)):
-            residual[k] = np.bincount(one.order, parts[RESIDUAL], eta.shape[1])
-            curvature[k] = np.bincount(one.order, parts[CURVATURE], eta.shape[1])
+            residual[k][one.order], curvature[k][one.order] = parts[RESIDUAL], parts[CURVATURE]
 
         def second_derivatives(z: Floats) -> Floats:
             width = z.shape[1]
@@ -116,7 +115,7 @@ class Separate:
             return whole
 
         loss = sum(value for value, _ in found)
-        return Point(loss, residual, curvature, residual[self._intercepts], second_derivatives)
+        return Point(loss, residual, curvature, residual.take(self._intercepts, axis=0), second_derivatives)
 
 
 def independent_columns(gram: Floats) -> Ints:

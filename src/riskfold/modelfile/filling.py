@@ -10,6 +10,9 @@ from riskfold.core.blocks import marked_rows
 from riskfold.core.schema import Predictor
 from riskfold.core.types import Bools, Floats, Frozen, Ints, Order, StoredArray
 
+#: With fewer numbers than this, it is quicker to take all categories at once than each in its turn.
+_SMALL = 50_000
+
 
 class Columns(Frozen):
     """Column c stands for `source[c]` among a schema's sources: its value if `level[c]` is -1, else whether it
@@ -97,6 +100,11 @@ def expand(x: Floats, source: Sequence[int] | Ints, level: Sequence[int] | Ints,
     source, level = np.asarray(source, dtype=np.int64), np.asarray(level, dtype=np.int64)
     if level.max(initial=-1) < 0:
         return x.take(source, axis=1) if order == "C" else np.asfortranarray(x[:, source])
+    if len(x) * len(source) < _SMALL:
+        rows, categories = x.T[source], np.flatnonzero(level >= 0)
+        codes = rows[categories]
+        rows[categories] = (codes == level[categories, None]) + 0 * codes
+        return np.asarray(rows.T, order=order)
     columns, runs = np.empty((len(x), len(source)), order=order), np.where(level < 0, -1, source)
     for first, stop in pairwise([0, *(np.flatnonzero(np.diff(runs)) + 1).tolist(), len(source)]):
         own, j = columns[:, first:stop], runs[first]

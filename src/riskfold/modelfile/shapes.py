@@ -54,7 +54,7 @@ class Shapes(Frozen):
         if self.numbers and not (
             self.knots.ndim == 2
             and self.knots.shape == self.lines.shape == (len(self.numbers), *width)
-            and (np.diff(self.knots) > 0).all()
+            and (self.knots[:, 1:] > self.knots[:, :-1]).all()
             and (not self.curved or self.curves.shape == (len(self.curved), *width))
         ):
             raise ValueError("the shapes are not tables")
@@ -93,11 +93,11 @@ class Shapes(Frozen):
         columns[:plain] = z.T
         first, curved = plain + len(self.curved), np.array(self.curved, dtype=np.int64)
         for block in blocks(len(self.numbers), len(z)):
-            numbers = list(self.numbers[block])
+            numbers = np.array(self.numbers[block])
             values = columns[numbers] * design.scale[numbers, None] + design.centre[numbers, None]
             piece, places = _locate(self.knots[block], values)
             # The piece after the last knot is that of a blank.
-            np.copyto(piece, self.knots.shape[1], where=gaps[[design.source[c] for c in numbers]])
+            piece[gaps[[design.source[c] for c in self.numbers[block]]]] = self.knots.shape[1]
             columns[numbers] = _read(self.lines[block], piece, places)
             if len(curves := np.flatnonzero((curved >= block.start) & (curved < block.stop))):
                 own = curved[curves] - block.start if len(numbers) > 1 else slice(None)
@@ -110,21 +110,20 @@ class Shapes(Frozen):
 
 def _locate(knots: Floats, values: Floats) -> tuple[Ints, Floats]:
     """For each row's values: the last knot that is reached, and the share of the way from it to the next."""
-    along = np.clip(values, knots[:, :1], knots[:, -1:])
+    along = np.minimum(np.maximum(values, knots[:, :1]), knots[:, -1:])
     # Among so few knots, counting is quicker than searching.
-    reached = np.zeros(along.shape, np.min_scalar_type(knots.shape[1]))
-    for knot in knots.T[1:]:
-        reached += (along >= knot[:, None]).view(np.uint8)
-    piece = reached.astype(np.int64)
-    at = _flat(piece, knots.shape[1])
+    passed = (along >= knots.T[1:, :, None]).view(np.uint8)
+    piece = np.add.reduce(passed, dtype=np.min_scalar_type(knots.shape[1])).astype(np.int64)
+    at, widths = _flat(piece, knots.shape[1]), np.full(knots.shape, np.inf)
+    widths[:, :-1] = knots[:, 1:] - knots[:, :-1]
     along -= knots.take(at)
-    along /= np.diff(knots, append=np.inf).take(at)
+    along /= widths.take(at)
     return piece, along
 
 
 def _flat(piece: Ints, width: int) -> Ints:
     """Each row's pieces as places in a table of this width that has as many rows."""
-    return piece + width * np.arange(len(piece))[:, None]
+    return piece + np.arange(0, width * len(piece), width)[:, None]
 
 
 def _read(tables: Floats, piece: Ints, along: Floats) -> Floats:
@@ -134,8 +133,9 @@ def _read(tables: Floats, piece: Ints, along: Floats) -> Floats:
     """
     padded = np.zeros((len(tables), tables.shape[1] + 2))
     padded[:, :-2] = tables
-    rises = np.diff(padded, append=0.0)
-    if len(piece) == 1:
-        return rises.take(piece[0], axis=1) * along + padded.take(piece[0], axis=1)
-    at = _flat(piece, padded.shape[1])
-    return rises.take(at) * along + padded.take(at)
+    starts, rises = padded[:, :-1].copy(), padded[:, 1:] - padded[:, :-1]
+    at, axis = (piece[0], 1) if len(piece) == 1 else (_flat(piece, rises.shape[1]), None)
+    values = rises.take(at, axis)
+    values *= along
+    values += starts.take(at, axis)
+    return values

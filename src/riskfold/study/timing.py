@@ -48,6 +48,7 @@ def fold_seconds(job: Job, outer: Resampling, folds_in_turn: float) -> float:
             if part == parts[-1]:
                 return seconds or result.seconds
             continue
+        tuning = 1 if result.fit.choice is None else (1 + job.inner.repeats * job.inner.folds) / 2.5
         # A short trial may have been held up, as by loading a library.
         if (2 * earlier[1] * part.values / earlier[0].values if earlier else 0) < result.seconds < _SHORT:
             result = _trial(quick, fold, part)
@@ -55,7 +56,6 @@ def fold_seconds(job: Job, outer: Resampling, folds_in_turn: float) -> float:
         if earlier and earlier[0] != part and result.seconds > earlier[1] > 0:
             growth = math.log(result.seconds / earlier[1], part.values / earlier[0].values)
             power = min(max(growth, _POWERS[0]), _POWERS[1])
-        tuning = 1 if result.fit.choice is None else (1 + job.inner.repeats * job.inner.folds) / 2.5
         seconds = tuning * result.seconds * (parts[-1].values / part.values) ** power
         cost = result.seconds * (following.values / part.values) ** power
         if earlier and cost > max(_NO_WAIT, _SHARE * seconds * folds_in_turn):

@@ -60,7 +60,8 @@ def fit_smooth(
     if monotone:
         check_direction(loss.family)
     smooth = learn_shapes(train, loss.residual[0], blanks, fewest)
-    smooth.room[np.flatnonzero(np.isin(smooth.owners, loose))] *= _LOOSE
+    if len(loose):
+        smooth.room[np.flatnonzero(np.isin(smooth.owners, loose))] *= _LOOSE
     sums = [SmoothSum(smooth, loss.family.effect_size, None if k else monotone) for k in range(len(loss.eta))]
 
     def go_through(rounds: tuple[int, ...]) -> None:

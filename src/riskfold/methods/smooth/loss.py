@@ -70,8 +70,12 @@ class SmoothLoss:
         return bool(changes)
 
     def _differentiate(self) -> None:
+        if not self._periods:
+            point = self.family.at(self.eta, self.constants)
+            self.residual, self.curvature = self._information * point.residual, self._information * point.curvature
+            return
         self.residual, self.curvature = np.zeros((2, *self.eta.shape))
-        for family, weight, strength in self._periods or [_Period(self.family, 1.0)]:
+        for family, weight, strength in self._periods:
             # A competing event that is too rare in a period has no sum there.
             own = slice(len(family.sums))
             factors = np.ones((len(family.sums), 1))

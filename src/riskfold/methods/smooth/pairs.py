@@ -22,18 +22,18 @@ def find_pairs(
     owners, slopes = smooth.owners, total.slopes
     strength = np.bincount(owners + 1, slopes[: len(owners)] ** 2, 1)[1:]
     strength[[j for j in spared if j < len(strength)]] = 0.0
-    strongest = [j for j in np.argsort(-strength, kind="stable")[:STRONGEST] if strength[j] > 0]
+    strongest = [j for j in np.argsort(-strength, kind="stable")[:STRONGEST].tolist() if strength[j] > 0]
     if len(strongest) < 2:
         return []
-    own = [np.flatnonzero(owners == j) for j in strongest]
+    own = [(owners == j).nonzero()[0] for j in strongest]
     effects = np.array([slopes[columns] @ smooth.z.T[columns] for columns in own])
-    sizes = np.sqrt(np.einsum("ij,ij->i", effects, effects) / len(residual))
+    sizes = np.sqrt(np.vecdot(effects, effects) / len(residual))
     effects /= sizes[:, None]
     tried = np.array(list(combinations(range(len(own)), 2)))
     products = effects[tried[:, 0]] * effects[tried[:, 1]]
     products -= (centres := products.sum(axis=1) / len(residual))[:, None]
     squares = products * products
-    spread = squares.sum(axis=1) ** 2 > 2 * fewest * np.einsum("ij,ij->i", squares, squares)
+    spread = squares.sum(axis=1) ** 2 > 2 * fewest * np.vecdot(squares, squares)
     evidence = total.evidence_for(products, residual) * spread
 
     def effect(k: int) -> Effect:

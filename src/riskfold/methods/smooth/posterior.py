@@ -45,8 +45,8 @@ class _AmongColumns(SmoothPosterior):
         return lapack.dpotrs(self._factor, matrix, lower=1)[0]
 
     def learnt(self) -> Floats:
-        inverse = lapack.dtrtri(self._factor, lower=1)[0]
-        return 1 - np.einsum("ij,ij->j", inverse, inverse) / self._prior
+        inverse = lapack.dtrtri(self._factor, lower=1)[0].T
+        return 1 - np.vecdot(inverse, inverse) / self._prior
 
 
 class _AmongPatients(SmoothPosterior):
@@ -71,7 +71,7 @@ class _AmongPatients(SmoothPosterior):
 
 def _factor(lower: Floats, diagonal: Floats | float) -> Floats:
     """The Cholesky factor of a lower triangle with this added to its diagonal. It overwrites the triangle."""
-    np.einsum("ii->i", lower)[:] += diagonal
+    lower.reshape(-1, order="A")[:: len(lower) + 1] += diagonal
     factor, failed = lapack.dpotrf(lower, lower=1, overwrite_a=1)
     if failed:
         raise FitError("The smooth model could not be solved. Look for extreme values among the predictors.")

@@ -42,7 +42,7 @@ class SmoothSum:
         self._room = np.concatenate([smooth.room[firsts] / self._scale[firsts] ** 2, smooth.room])
         self._role, self._unit = smooth.role, guess
         self._rising = _rising(smooth, monotone) if monotone else None
-        self._guess = _GUESS * guess * np.sqrt(10 / max(int(np.sum(smooth.role == Role.MAIN)), 1))
+        self._guess = _GUESS * guess * np.sqrt(10 / max(np.count_nonzero(smooth.role == int(Role.MAIN)), 1))
         self._shared, self._variance = self._guess, self._guess[smooth.role]
         self._coefficients = np.zeros(len(self._zt))
         #: The effective number of parameters in each term.
@@ -75,15 +75,15 @@ class SmoothSum:
         self._root = np.sqrt(np.maximum(curvature, 0.0))
         root, gradient = self._zt * self._root, self._zt @ residual
         posterior_for = posteriors(root)
-        prior = np.full(len(self._zt), _INTERCEPT_VARIANCE * self._unit)
         for _ in range(max(updates, 1)):
-            prior[1:] = self._variance[self._term] * self._room
-            self._posterior = posterior_for(prior.copy())
+            prior = np.empty(len(gradient))
+            prior[0], prior[1:] = _INTERCEPT_VARIANCE * self._unit, self._variance[self._term] * self._room
+            self._posterior = posterior_for(prior)
             mode = self._coefficients + self._posterior.times(gradient - self._coefficients / prior)
             if updates:
                 self._update(mode)
-        if not self._coefficients.any():
-            self._doubt(gradient, mode, prior, np.einsum("ij,ij->i", root, root))
+        if not np.count_nonzero(self._coefficients):
+            self._doubt(gradient, mode, prior, np.vecdot(root, root))
         change = (mode if self._rising is None else self._monotone(mode, self._rising)) - self._coefficients
         moved = change @ self._zt
         excess = max(np.abs(moved).max() / (_REACH * self._unit**0.5), 1.0)
@@ -93,7 +93,7 @@ class SmoothSum:
         """The score test's chi-square for adding each of these (any, patients) columns."""
         weighted = columns * self._root**2
         shared = self._zt @ weighted.T
-        left = np.einsum("ij,ij->i", weighted, columns)
+        left = np.vecdot(weighted, columns)
         left -= np.einsum("ij,ij->j", shared, self._posterior.times(shared))
         return (columns @ residual) ** 2 / np.maximum(left, 1e-9)
 
@@ -122,11 +122,11 @@ class SmoothSum:
         self._variance = self._guess[self._role]
 
     def _update(self, mode: Floats) -> None:
-        role = self._role
+        role, roles = self._role, len(self._guess)
         self.degrees = used = np.bincount(self._term, self._posterior.learnt()[1:], len(role))
         squares = np.bincount(self._term, mode[1:] ** 2 / self._room, len(role))
-        shared = self._shared * np.bincount(role, squares / self._variance, len(Role)) + _TRUST * self._guess
-        self._shared = shared / (np.bincount(role, used, len(Role)) + _TRUST)
+        shared = self._shared * np.bincount(role, squares / self._variance, roles) + _TRUST * self._guess
+        self._shared = shared / (np.bincount(role, used, roles) + _TRUST)
         self._variance = (squares + (_POOLING * self._shared)[role]) / (used + _POOLING[role])
 
     def _monotone(self, mode: Floats, rising: Floats) -> Floats:
