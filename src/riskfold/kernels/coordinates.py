@@ -4,6 +4,9 @@ Column c of the working set is `zt[members[c]] * local[FACTOR, c]`. The last is 
 penalty. The rows of `local` and of a `hessian` have room for whole vectors, as `lanes` needs.
 """
 
+from collections.abc import Callable
+from typing import cast
+
 import numpy as np
 
 from riskfold.core.types import Floats, Ints
@@ -25,6 +28,8 @@ _MAX_CYCLES_BY_ROWS, _MAX_LEAPS, _MAX_HALVINGS = 100, 10, 40
 ETA, _TRIAL = 2, 3
 #: The row of `parts`, after those that `loss` fills, for the linear predictors in the likelihood's order.
 _ORDERED = 4
+#: An index without a sign needs no test for counting from the end.
+_index = cast(Callable[[int], int], np.uintp)
 
 
 @inner_kernel
@@ -111,7 +116,7 @@ def _cycle(hessian: Floats, local: Floats, l1: float, l2: float, enough: float) 
         if shuffled:
             _shuffle(order, count, number)
         for place in range(count):
-            c = np.uintp(order[place]) if shuffled else np.uintp(place)
+            c = _index(order[place]) if shuffled else _index(place)
             free, threshold = pull[c] + hessian[c, c] * aim[c], l1 if c < count - 1 else 0.0
             value = (free - at_most(at_least(free, -threshold), threshold)) * inverse[c]
             if value != aim[c]:
@@ -140,7 +145,7 @@ def _cycle_by_rows(
         largest = 0.0
         _shuffle(order, count, number)
         for place in range(count):
-            c = np.uintp(order[place])
+            c = _index(order[place])
             if aim[c] == 0 and number % 4:
                 continue
             row, total = zt[members[c]], 0.0

@@ -41,7 +41,8 @@ class Likelihood(NamedTuple):
         """`zt` for the (patients, columns) matrix `z`. A logistic model's last row is ones."""
         zt = np.empty((z.shape[1] + self.has_intercept, len(self.order)))
         everyone = self.has_intercept and len(self.order) == len(z)
-        zt[: z.shape[1]], zt[z.shape[1] :] = (z if everyone else z[self.order]).T, 1.0
+        rows = z if everyone else z.take(self.order, axis=0) if z.flags.c_contiguous else z[self.order]
+        zt[: z.shape[1]], zt[z.shape[1] :] = rows.T, 1.0
         return zt
 
     def at(self, eta: Floats) -> tuple[float, Floats]:

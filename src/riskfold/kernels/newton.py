@@ -105,7 +105,9 @@ class Separate:
             residual[k][one.order], curvature[k][one.order] = parts[RESIDUAL], parts[CURVATURE]
 
         def second_derivatives(z: Floats) -> Floats:
-            width = z.shape[1]
+            width, first = z.shape[1], self.likelihoods[0]
+            if len(found) == 1 and width:
+                return first.information(first.arrange(z), found[0][1])
             whole = np.zeros((len(found) * width + len(constants),) * 2)
             for k, (one, (_, parts)) in enumerate(zip(self.likelihoods, found, strict=True)):
                 own = list(range(k * width, (k + 1) * width))

@@ -72,7 +72,10 @@ class SmoothLoss:
     def _differentiate(self) -> None:
         if not self._periods:
             point = self.family.at(self.eta, self.constants)
-            self.residual, self.curvature = self._information * point.residual, self._information * point.curvature
+            self.residual, self.curvature = (
+                self._information * point.residual,
+                self._information * point.curvature,
+            )
             return
         self.residual, self.curvature = np.zeros((2, *self.eta.shape))
         for family, weight, strength in self._periods:

@@ -42,7 +42,7 @@ class SmoothSum:
         self._room = np.concatenate([smooth.room[firsts] / self._scale[firsts] ** 2, smooth.room])
         self._role, self._unit = smooth.role, guess
         self._rising = _rising(smooth, monotone) if monotone else None
-        self._guess = _GUESS * guess * np.sqrt(10 / max(np.count_nonzero(smooth.role == int(Role.MAIN)), 1))
+        self._guess = _GUESS * guess * np.sqrt(10 / max(smooth.role.tolist().count(Role.MAIN), 1))
         self._shared, self._variance = self._guess, self._guess[smooth.role]
         self._coefficients = np.zeros(len(self._zt))
         #: The effective number of parameters in each term.
