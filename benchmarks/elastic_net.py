@@ -1,6 +1,7 @@
 """The elastic net through `riskfold.run`, five outer folds and the final fit, against six of cv.glmnet."""
 
 from functools import partial
+from statistics import geometric_mean
 
 import numpy as np
 import pandas as pd
@@ -68,6 +69,14 @@ def run() -> list[Row]:
             else:
                 peer = run_r("glmnet", code, d=table)
                 rows.append(Row(work, ours, "glmnet", peer[0] if peer else None, 2))
+    # glmnet is so slow for a wide Cox model that its ratio would hide the others.
+    usual = [row for row in rows if row.peer_seconds and not row.work.startswith("Elastic net, Cox, 200 ")]
+    if usual:
+        means = (
+            geometric_mean(times) for times in zip(*((r.seconds, r.peer_seconds) for r in usual), strict=True)
+        )
+        work = "Elastic net, geometric mean of the shapes above but the wide Cox models"
+        rows.append(Row(work, next(means), "glmnet", next(means), 4))
     wide = simulate(150, 1500)
     alone, compared = (seconds(study(wide, comparator=comparator)) for comparator in ([], None))
     work = "The automatic comparator, 150 patients, 1,500 predictors"

@@ -94,7 +94,7 @@ class Separate:
 
     def start(self) -> Floats:
         own = [self.likelihoods[k] for k in self._intercepts]
-        shares = np.clip([one.y @ one.weight / one.weight.sum() for one in own], 1e-6, 1 - 1e-6)
+        shares = np.array([min(max(one.y @ one.weight / one.weight.sum(), 1e-6), 1 - 1e-6) for one in own])
         return np.log(shares / (1 - shares))
 
     def at(self, eta: Floats, constants: Floats) -> Point:
