@@ -106,3 +106,24 @@ def test_a_joint_model_is_applied_to_an_external_cohort_without_events():
     content["external"] = {"there": {"patients": patients.assign(died=0), "visits": visits}}
     found = run(content).results.outcomes["y"].models["m"].performance.external["there"]
     assert (found["patients"], found["auc"].reason) == (30, "there are no events")
+
+
+@pytest.mark.parametrize(("repeats", "described"), [(1, 1), (0, 2)])
+def test_another_definition_is_fitted_in_full_only_where_that_fit_gives_its_figures(
+    monkeypatch, repeats, described
+):
+    fit, finals = LogisticMethod.fit, []
+
+    def counting(self, train, inner):
+        finals.append(inner.final and train.x.shape[1] > 0)
+        return fit(self, train, inner)
+
+    monkeypatch.setattr(LogisticMethod, "fit", counting)
+    content = study("logistic", comparator=[], variables={"severity": {"range": [-9, 30]}})
+    content["data"]["patients"] = simulate()[0].assign(before=lambda table: 20 - table.index % 7)
+    content["variables"]["before"] = content["variables"]["severity"]
+    content["outcomes"] = {"y": {"type": "binary", "value": "reduction(before, severity) >= 35"}}
+    content["validation"]["repeats"] = repeats
+    exhibits = run(content).results.outcomes["y"].exhibits
+    (table,) = (exhibit for exhibit in exhibits if exhibit.title == "Other reasonable definitions")
+    assert (len(table.rows), sum(finals)) == (2, described)

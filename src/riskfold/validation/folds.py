@@ -45,6 +45,8 @@ class Fold:
     #: Gives each patient the outcome in another row, for a permutation test.
     shuffle: Ints | None = None
     final: bool = False
+    #: For a final fit: whether it will be reported and shipped, and so needs its exhibits.
+    reported: bool = True
     #: Whether the fit's notes and alternatives are wanted.
     detailed: bool = False
 
@@ -78,7 +80,7 @@ def _fit_and_predict(job: Job, fold: Fold) -> FoldResult:
     cohort = job.cohort if fold.shuffle is None else shuffled(job.cohort, fold.shuffle)
     rows = np.delete(np.arange(len(cohort)), fold.test) if fold.train is None else fold.train
     train, test, windows = cohort.take(rows).for_training(), cohort.take(fold.test), cohort.windows
-    inner = replace(job.inner, seed=(*job.inner.seed, *fold.stream), final=fold.final)
+    inner = replace(job.inner, seed=(*job.inner.seed, *fold.stream), final=fold.final and fold.reported)
     fit = fit_tuned(job.candidates, train, inner)
     model = model_of(fit, train, job.threshold)
     prediction = model.evaluate(test, windows)

@@ -94,20 +94,23 @@ def with_variants(
 ) -> OutcomeFindings:
     """`variants` holds, by label, the plan for each other definition, or why there is none."""
     plans = {label: plan for label, plan in variants.items() if not isinstance(plan, str)}
-    found = iter(_findings(list(plans.values()), runner, "other definitions"))
+    found = iter(_findings(list(plans.values()), runner, variants=True))
     return replace(
         findings,
         variants={label: plan if isinstance(plan, str) else next(found) for label, plan in variants.items()},
     )
 
 
-def _findings(plans: Sequence[OutcomePlan], runner: Runner, label: str = "") -> list[OutcomeFindings]:
+def _findings(plans: Sequence[OutcomePlan], runner: Runner, variants: bool = False) -> list[OutcomeFindings]:
     work = {}
     for number, plan in enumerate(plans):
         folds = folds_of(plan)
+        # Of another definition, only the cross-validated figures are shown where there are any.
+        learnt = [replace(folds[0], reported=not (variants and plan.outer.repeats)), *folds[1:]]
         for name, model in plan.models.items():
-            shown = label or ("comparison models" if model.automatic else f"{plan.name}: {name}")
-            work[number, name] = Assignment(shown, model.job, folds if model.learns else folds[:1])
+            label = "comparison models" if model.automatic else f"{plan.name}: {name}"
+            shown = "other definitions" if variants else label
+            work[number, name] = Assignment(shown, model.job, learnt if model.learns else folds[:1])
     results = dict(zip(work, runner.run(list(work.values())), strict=True))
     outcomes = []
     for number, plan in enumerate(plans):
