@@ -12,6 +12,7 @@ from riskfold.examples import example_files
 from riskfold.report.compose import compose
 from riskfold.report.drawing.text import text_width
 from riskfold.report.tables import table_view
+from riskfold.report.verdicts import statements
 from riskfold.report.wording import with_signs_kept
 from tests.report import made_up
 from tests.report.test_manuscript import all_text
@@ -66,7 +67,8 @@ def test_an_advised_simple_regression_is_set_out():
     )
     assert results.outcomes["y"].advice.model == "simple_regression"
     text = all_text(in_word(results))
-    assert "The full equation" in text[text.index("Appendix") :]
+    appendix = text[text.index("Appendix") :]
+    assert "The full equation" in appendix and "model file" not in appendix
 
 
 def test_a_withheld_figure_is_not_called_undefined():
@@ -123,3 +125,14 @@ def test_a_required_rating_is_among_the_criteria():
     results.study["cohort"] = {"require": ["week2"]}
     text = all_text(in_word(results))
     assert "Patients needed a rating at week 2." in text and "other than by the criteria above" in text
+
+
+@pytest.mark.parametrize("blanks", [0, 60])
+def test_a_difference_says_when_it_is_of_fewer_patients_than_the_figures_beside_it(blanks):
+    table = simulate(300)[0].assign(risk=lambda table: (table.age / 100).where(table.index >= blanks))
+    models = {"m": {"method": "given", "risk": "risk"}}
+    model = (
+        results_of("logistic", patients=table, comparator=["smoker"], models=models).outcomes["y"].models["m"]
+    )
+    said = [one.grounds for one in statements(model) if one.question == "comparison"]
+    assert said and all(("whom both answered" in text) == bool(blanks) for text in said)

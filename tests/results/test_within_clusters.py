@@ -7,6 +7,7 @@ from scipy.special import expit, logit
 
 import riskfold
 from riskfold.core.prediction import Prediction
+from riskfold.metrics.assessment import Assessment
 from riskfold.metrics.cluster_curves import WithinClusters
 from riskfold.metrics.clusters import benefit_by_cluster
 from riskfold.outcomes.binary import Binary
@@ -176,3 +177,19 @@ def test_a_site_s_hidden_net_benefit_does_not_follow_from_the_others():
     performance = outcome.models["m"].performance
     assert performance.left_out_summary.at[0].defined("net_benefit")
     assert not any(site.at[0].defined("net_benefit") for site in performance.left_out.values())
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(60))
+def test_any_sites_give_finite_figures_and_curves_that_stay_in_range(seed):
+    rng = np.random.default_rng(seed)
+    site = np.repeat(np.arange(4), rng.choice([1, 3, 6, 40], 4))
+    y = 1.0 * (rng.random(len(site)) < rng.choice([0, 0.05, 0.5, 1], 4)[site])
+    risk = rng.choice(rng.choice([0, 1, *rng.random(50)], rng.choice([1, 2, 200])), len(site))
+    risk[rng.random(len(site)) < rng.choice([0, 0, 0.5, 1])] = np.nan
+    figures = Assessment.of(Binary(y).statistics([Prediction(risk)], site))
+    assert abs(figures.calibration_in_the_large.estimate or 0) < 50
+    curves = within(y, risk, site)
+    for curve in (curves.roc(), curves.binned(), curves.smooth()):
+        assert all(((part > -1e-9) & (part < 1 + 1e-9)).all() for part in curve)
+    assert (np.diff(curves.roc().y) > -1e-9).all()

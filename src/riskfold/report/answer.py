@@ -7,7 +7,7 @@ from riskfold.core.exhibits import Exhibit, Note
 from riskfold.core.text import counted, listed
 from riskfold.expressions.words import name_in_words
 from riskfold.metrics.assessment import Assessment
-from riskfold.report.verdicts import measure_words, where
+from riskfold.report.verdicts import among_both, measure_words, where
 from riskfold.report.wording import capitalised, figure_text, introduced, mention, number, window_words
 from riskfold.results.basis import decisive_window
 from riskfold.results.content import ModelResults, OutcomeResults, Results
@@ -164,7 +164,9 @@ def _gap(
 ) -> str:
     """One model's figure minus the other's, in these evaluations or in all of the basis."""
     return listed(
-        figure_text(gain, 3) + f" {where(one, outcome.models[name], brief=True)}" * (len(outcome.basis) > 1)
+        figure_text(gain, 3)
+        + among_both(outcome.models[name], rival, one)
+        + f" {where(one, outcome.models[name], brief=True)}" * (len(outcome.basis) > 1)
         for one in evaluations or outcome.basis
         if (gain := outcome.gain(name, rival, one, key))
     )

@@ -139,6 +139,13 @@ def measure_words(measure: str, figures: Assessment) -> str:
     return "mean " * (len(figures.at) > 1) + NAMES[measure].in_a_sentence
 
 
+def among_both(model: ModelResults, rival: str, evaluation: Evaluation) -> str:
+    """Why a difference is not that of the two models' own figures; or nothing."""
+    own = model.performance.of(evaluation)
+    partial = own.unanswered or 0 < model.gain_over(rival, evaluation).patients < own.patients
+    return " among the patients whom both answered" * bool(partial)
+
+
 def counts_words(figures: Assessment, unit: str) -> str:
     """As "623 patients with 165 events"."""
     windows = windows_behind(figures)
@@ -221,6 +228,7 @@ def _grounds(check: Check, verdict: Verdict, model: ModelResults, unit: str) -> 
         # No limit may be rounded to zero, on which the finding turns.
         digits = next((d for d in (2, 3) if min(map(abs, limits(gain))) >= 0.5 * 10**-d), 4)
         grounds = f"the difference in {measure} was {figure_text(gain, digits)}"
+        grounds += among_both(model, check.rival, check.evaluation)
     elif check.finding == "few_clusters":
         grounds = _in_each_cluster(model, verdict.measure)
     elif check.between:

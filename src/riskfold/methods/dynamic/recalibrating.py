@@ -179,7 +179,7 @@ def correction_table(cohort: Cohort, final: Fit, folds: CrossValidation) -> list
     periods = [f"{start:g} to {stop:g}" for start, stop in pairwise((0, *correction.horizons))]
     table = Table(
         title="The recalibration",
-        role="specification",
+        role="updating",
         caption="In each period after the landmark, the plain model's hazard D, the rise in −log(1 − risk), "
         "becomes exp(intercept + slope × log D). An intercept of 0 with a slope of 1 is no change. The part "
         f"of log D above the knee counts {PAST_THE_KNEE:.0%}. Between landmarks the values are interpolated.",

@@ -44,9 +44,9 @@ def parameter_tables(model: ModelFindings, parameters: Mapping[str, Estimate]) -
     more = [key for key in heads if any(getattr(figure, key) is not None for figure in figures)]
     estimate = "Estimate" + " (95% interval)" * any(figure.lower is not None for figure in figures)
     reading = _READINGS.get(own.response.kind, "") if own and not model.fit.equation else ""
-    caption = (
-        f"Of the model fitted to all patients, each per unit of its predictor.{reading} The model file has all "
-        "the digits, and what to do about a missing value."
+    caption = f"Of the model fitted to all patients, each per unit of its predictor.{reading}"
+    caption += " The model file has all the digits, and what to do about a missing value." * (
+        not model.automatic
     )
     if model.fit.on_missing:
         caption = (
