@@ -137,7 +137,7 @@ def _climb(
             step = step / 2
         else:
             break
-        metric = _updated(metric, step, gradient - ahead) if length < near else None
+        metric = _updated(metric, step, gradient - ahead) if step @ gradient < near else None
         theta, value, gradient = theta + step, trial, ahead
     return Laplace(posterior, theta, np.eye(len(theta)), freedom, level, False)
 
