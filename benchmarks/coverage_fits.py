@@ -95,7 +95,7 @@ def simulate(scenario: Scenario, seed: tuple[int, ...], repeats: int) -> Study:
         settings = method.model_validate(quick | (STUMP if name == "stump" else {}))
         job = Job((settings,), cohort.keeping(kept), Resampling(1, INNER_FOLDS, seed))
         model = run_fold(job, Fold((FINAL,), everyone, everyone, final=True)).model
-        predictions = [pooled(((fold, run_fold(job, fold)) for fold in one), len(cohort)) for one in rounds]
+        predictions = [pooled(((fold, run_fold(job, fold)) for fold in one), cohort) for one in rounds]
         if model is not None:
             held_out[name] = [prediction for prediction in predictions if prediction is not None]
             elsewhere[name], on_fresh[name] = (

@@ -7,7 +7,7 @@ import pytest
 
 from riskfold import metrics
 from riskfold.core.errors import DataError
-from riskfold.metrics.levels import mean_of_pairs, polytomous_index, recalibrating_line
+from riskfold.metrics.levels import mean_of_pairs, pair_scores, polytomous_index, recalibrating_line
 from riskfold.metrics.links import softmax
 
 KEYS = (
@@ -61,7 +61,7 @@ def test_the_mean_of_pairs_compares_every_two_patients(ordered):
     for low, high in combinations(range(4), 2):
         score = chances @ np.arange(4) if ordered else chances[:, high] / chances[:, low]
         pairs.append(np.mean(score[y == high][:, None] > score[y == low]))
-    assert mean_of_pairs(y, chances, ordered).value == pytest.approx(np.mean(pairs))
+    assert mean_of_pairs(y, pair_scores(chances, ordered)).value == pytest.approx(np.mean(pairs))
 
 
 def test_equal_chances_are_at_chance():

@@ -29,6 +29,8 @@ class Prediction:
     logit_mean: Floats | None = None
     #: With competing events: the risk that one of them comes first, shaped as `value` is.
     competing: Floats | None = None
+    #: From folds with many ties: it ranks their patients in place of `Outcome.ranked_by`, whose shape it has.
+    standing: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.value)

@@ -39,8 +39,14 @@ def enough_repeats(predictions: Sequence[_Repeat]) -> Sequence[_Repeat]:
 class Ranked:
     """The predictions of all repeats in rising order, each with its patient's outcome and weight."""
 
-    def __init__(self, repeats: Sequence[tuple[Floats, Floats, Floats]], risks: bool) -> None:
-        """Each repeat has the predictions, the outcomes and the weights. `risks` lie between 0 and 1."""
+    def __init__(
+        self, repeats: Sequence[tuple[Floats, Floats, Floats]], risks: bool, rankings: Sequence[Floats] = ()
+    ) -> None:
+        """Each repeat has the predictions, the outcomes and the weights. `risks` lie between 0 and 1.
+
+        Any `rankings` take the place of each repeat's predictions in the ROC curve.
+        """
+        self._for_roc = [(own, y, weight) for own, (_, y, weight) in zip(rankings, repeats, strict=False)]
         x, y, weight = map(np.concatenate, zip(*repeats, strict=True))
         rows = np.flatnonzero(weight != 0)
         rows = rows[rising_order(x[rows])]
@@ -70,6 +76,8 @@ class Ranked:
 
     def roc(self, points: int = 50) -> Curve:
         """Sensitivity against 1 - specificity, from (0, 0) to (1, 1)."""
+        if self._for_roc:
+            return Ranked(self._for_roc, self.risks).roc(points)
         starts = self._bins(points)
         if not len(starts) or self.y.min() == self.y.max():
             return Curve()

@@ -93,9 +93,10 @@ class Integrals:
         """The mean over landmarks."""
         return combine([_error(terms, risks) for terms in self.by_landmark.values()])
 
-    def statistics(self, predictions: Sequence[Prediction]) -> Statistics:
+    def statistics(self, predictions: Sequence[Prediction], rankings: Sequence[Floats] = ()) -> Statistics:
         """Both figures, averaged over repeats. Intervals take the windows' weights as known."""
-        ddi = [[_over(terms, p.value, auc_estimate) for terms in self.by_horizon.values()] for p in predictions]
+        rankings = rankings or [prediction.value for prediction in predictions]
+        ddi = [[_over(terms, own, auc_estimate) for terms in self.by_horizon.values()] for own in rankings]
         errors = [[_error(terms, p.value) for terms in self.by_landmark.values()] for p in predictions]
         return {
             "ddi": average(map(combine, ddi)),

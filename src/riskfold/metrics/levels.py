@@ -80,23 +80,28 @@ def recalibrating_line(y: Ints, chances: Floats, free_slope: bool = True) -> tup
 def _members(y: Ints, chances: Floats) -> dict[int, Ints]:
     """By level: the rows of its patients who have an answer, if any."""
     known = ~np.isnan(chances[:, 0])
-    return {k: rows for k in range(chances.shape[1]) if len(rows := np.flatnonzero(known & (y == k)))}
+    return {k: rows for k in range(y.max(initial=0) + 1) if len(rows := np.flatnonzero(known & (y == k)))}
 
 
-def mean_of_pairs(y: Ints, chances: Floats, ordered: bool, clusters: Ints | None = None) -> Statistic:
-    """The mean, over all pairs of levels, of the AUC for telling the two apart.
+def pair_scores(chances: Floats, ordered: bool) -> Floats:
+    """What tells two levels apart. If `ordered`, it is one column, the expected level. If not, each pair of
+    levels has a column, with the chance of the later level given that it is one of the two."""
+    if ordered:
+        return expected_level(chances)[:, None]
+    high, low = np.tril_indices(chances.shape[1], -1)
+    return (chances[:, high] + SURE) / (chances[:, high] + chances[:, low] + 2 * SURE)
 
-    If `ordered`, patients are ranked by their expected level, and this is the ordinal C of Van Calster et al.
-    (2012). If not, they are ranked by the chance of the one level, given that it is one of the two.
+
+def mean_of_pairs(y: Ints, scores: Floats, clusters: Ints | None = None) -> Statistic:
+    """The mean, over all pairs of levels, of the AUC with which `pair_scores` tell the two apart.
+
+    For ordered levels, this is the ordinal C of Van Calster et al. (2012).
     """
-    members, expected = _members(y, chances), expected_level(chances)
+    members = _members(y, scores)
     influence, pairs, reason = np.zeros(len(y)), [], ONE_LEVEL if members else NO_ANSWER
     for low, high in combinations(members, 2):
         rows = np.concatenate([members[low], members[high]])
-        if ordered:
-            score = expected[rows]
-        else:
-            score = (chances[rows, high] + SURE) / (chances[rows, high] + chances[rows, low] + 2 * SURE)
+        score = scores[rows, 0 if scores.shape[1] == 1 else high * (high - 1) // 2 + low]
         events = Events.known(1.0 * (y[rows] == high)).within(None if clusters is None else clusters[rows])
         pair = auc_estimate(events, score)
         if pair.influence is None:

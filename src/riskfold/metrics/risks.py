@@ -41,8 +41,10 @@ def risk_counts(events: Events, ever: Bools) -> Statistics:
     }
 
 
-def risk_statistics(events: Events, risks: Sequence[Floats], threshold: float | None) -> Statistics:
-    """Averaged over `risks`: one array for each repeat.
+def risk_statistics(
+    events: Events, risks: Sequence[Floats], rankings: Sequence[Floats], threshold: float | None
+) -> Statistics:
+    """Averaged over `risks`, and the `rankings` that give the AUC: one array of each for each repeat.
 
     Net benefit is that of acting from `threshold` up; without one, from the patients' own rate of events.
     """
@@ -50,9 +52,9 @@ def risk_statistics(events: Events, risks: Sequence[Floats], threshold: float | 
         threshold = float(events.case.sum() / (events.weight.sum() or 1))
     odds = threshold / (1 - threshold) if threshold < 1 else 0.0
 
-    def one_repeat(events: Events, risk: Floats) -> dict[str, Statistic]:
+    def one_repeat(events: Events, risk: Floats, ranking: Floats) -> dict[str, Statistic]:
         found = {
-            "auc": auc_estimate(events, risk),
+            "auc": auc_estimate(events, ranking),
             "brier": brier_estimate(events, risk),
             "log_loss": events.mean(log_losses(events, risk), "log"),
             **calibration_estimates(events, risk),
@@ -64,7 +66,7 @@ def risk_statistics(events: Events, risks: Sequence[Floats], threshold: float | 
         if too_few(np.bincount(risk[events.weight > 0] >= threshold)).any():
             found["net_benefit"] = Statistic.undefined(FEW_ON_ONE_SIDE)
         if events.clusters is not None:
-            found["pooled_auc"] = auc_estimate(replace(events, clusters=None), risk)
+            found["pooled_auc"] = auc_estimate(replace(events, clusters=None), ranking)
             pooled = found["pooled_calibration_in_the_large"] = found["calibration_in_the_large"]
             found["calibration_in_the_large"] = level_within(events, risk, events.clusters, pooled)
             found["pooled_calibration_slope"] = found["calibration_slope"]
@@ -73,7 +75,10 @@ def risk_statistics(events: Events, risks: Sequence[Floats], threshold: float | 
         return found
 
     means: Statistics = {"threshold": threshold}
-    means |= average_each(one_repeat(*events.answered(risk)) for risk in risks)
+    means |= average_each(
+        one_repeat(*events.answered(risk), np.nan_to_num(ranking))
+        for risk, ranking in zip(risks, rankings, strict=True)
+    )
     observed, expected = means["observed"], means["expected"]
     means.setdefault("scaled_brier", _scaled(means["brier"], observed))
     means["ici"] = _ici(events, risks)
@@ -127,7 +132,7 @@ def _ici(events: Events, risks: Sequence[Floats]) -> Statistic:
     return replace(usable[0][0].estimate(found.value, found.influence, found.scale), excess=found.excess)
 
 
-def risk_headline(events: Events, risk: Floats) -> list[float]:
+def risk_headline(events: Events, risk: Floats, ranking: Floats) -> list[float]:
     """The figures of `HEADLINE`; NaN where undefined."""
     y, weight = events.y, events.weight
     brier = math.nan if events.no_figure else float(weight @ (y - risk) ** 2 / weight.sum())
@@ -136,7 +141,7 @@ def risk_headline(events: Events, risk: Floats) -> list[float]:
     x = linked_for_fitting(risk)
     intercept, slope = (math.nan, math.nan) if no_slope(x, y, weight) else fit_line(x, y, weight)
     in_the_large = fit_line(x, y, weight, free_slope=False)[0]
-    return [weighted_auc(events.case, events.control, risk), brier, slope, intercept, in_the_large]
+    return [weighted_auc(events.case, events.control, ranking), brier, slope, intercept, in_the_large]
 
 
 class Reweighted:

@@ -148,14 +148,16 @@ class Binary(EventOutcome):
         events = self._events.within(clusters)
         return (
             risk_counts(events, ever_answered(predictions))
-            | risk_statistics(events, [prediction.value for prediction in predictions], self.threshold)
+            | risk_statistics(
+                events, [p.value for p in predictions], list(map(self.ranking, predictions)), self.threshold
+            )
             | classification_statistics(events, predictions)
         )
 
     def resampler(self, prediction: Prediction) -> Callable[[Ints], list[float]]:
         whole = self.headline([prediction])
         # Censoring weights must be estimated afresh in each resample, which only the general way does.
-        if self.time is None and all(map(math.isfinite, whole.values())):
+        if self.time is None and prediction.standing is None and all(map(math.isfinite, whole.values())):
             return Reweighted(*self._events.answered(prediction.value), whole)
         return super().resampler(prediction)
 

@@ -143,23 +143,37 @@ class LevelOutcome(Outcome):
     def _happened(self) -> Floats:
         return self._of_parts(np.eye(len(self.levels)))[self.codes]
 
-    def _overall(self, chances: Floats, clusters: Ints | None = None) -> dict[str, Statistic]:
+    def ranked_by(self, value: Floats) -> Floats:
+        """The chance of each part, and then the scores of pairs of levels."""
+        return np.hstack([self._of_parts(value), figures.pair_scores(value, self.ordered)])
+
+    def _ranking_of_parts(self, prediction: Prediction) -> Floats:
+        if prediction.standing is None:
+            return self._of_parts(prediction.value)
+        return self.ranking(prediction)[:, : len(self.parts)].copy()
+
+    def _of_pairs(self, ranking: Floats, clusters: Ints | None = None) -> Statistic:
+        return figures.mean_of_pairs(self.codes, ranking[:, len(self.parts) :], clusters)
+
+    def _overall(self, chances: Floats, ranking: Floats, clusters: Ints | None = None) -> dict[str, Statistic]:
         return {
-            self.discrimination: figures.mean_of_pairs(self.codes, chances, self.ordered, clusters),
+            self.discrimination: self._of_pairs(ranking, clusters),
             self.error: figures.mean_where_answered(self._errors(chances), "log"),
             "log_loss": figures.mean_where_answered(figures.level_log_losses(self.codes, chances), "log"),
         }
 
-    def _one_repeat(self, chances: Floats, clusters: Ints | None) -> dict[str, Statistic]:
-        return self._overall(chances, clusters)
+    def _one_repeat(self, chances: Floats, ranking: Floats, clusters: Ints | None) -> dict[str, Statistic]:
+        return self._overall(chances, ranking, clusters)
 
     def statistics(self, predictions: Sequence[Prediction], clusters: Ints | None = None) -> Statistics:
         ever = ever_answered(predictions)
         risks = [self._of_parts(prediction.value) for prediction in predictions]
+        rankings = list(map(self._ranking_of_parts, predictions))
         parts: list[Statistics] = []
         for k, name in enumerate(self.parts):
             events = Events.known(self._happened[:, k]).within(clusters)
-            own = risk_statistics(events, [np.ascontiguousarray(risk[:, k]) for risk in risks], None)
+            column = [np.ascontiguousarray(risk[:, k]) for risk in risks]
+            own = risk_statistics(events, column, [ranking[:, k] for ranking in rankings], None)
             parts.append({"level": name} | risk_counts(events, ever) | own)
         calibration = [key for key in self.in_forest_plots if key != self.discrimination]
         calibration += [f"pooled_{key}" for key in calibration if clusters is not None]
@@ -167,7 +181,7 @@ class LevelOutcome(Outcome):
         return {
             "patients": int(ever.sum()),
             "unanswered": int((~ever).sum()),
-            **average_each(self._one_repeat(prediction.value, clusters) for prediction in predictions),
+            **average_each(self._one_repeat(p.value, self.ranking(p), clusters) for p in predictions),
             **{key: combine([part[key] for part in parts], self._weights) for key in calibration},
             "by_level": [_unshown(part) if hide else part for part, hide in zip(parts, hidden, strict=True)],
         }
@@ -179,7 +193,7 @@ class LevelOutcome(Outcome):
 
     def headline(self, predictions: Sequence[Prediction]) -> dict[str, float]:
         repeats = [
-            {key: one.value for key, one in self._overall(p.value).items()}
+            {key: one.value for key, one in self._overall(p.value, self.ranking(p)).items()}
             | {"calibration_slope": self._slope(p)}
             for p in predictions
         ]
@@ -200,8 +214,10 @@ class LevelOutcome(Outcome):
         """`window` is the index of a part."""
         if not 0 <= window < len(self.parts):
             raise DataError(f"There is no window {window}. The outcome has {len(self.parts)}, numbered from 0.")
-        risks = [self._of_parts(prediction.value)[:, window] for prediction in enough_repeats(predictions)]
-        return Ranked([(risk, self._happened[:, window], 1.0 * ~np.isnan(risk)) for risk in risks], risks=True)
+        predictions = enough_repeats(predictions)
+        risks = [self._of_parts(prediction.value)[:, window] for prediction in predictions]
+        repeats = [(risk, self._happened[:, window], 1.0 * ~np.isnan(risk)) for risk in risks]
+        return Ranked(repeats, True, [self._ranking_of_parts(p)[:, window] for p in predictions])
 
     def tables(self, rows: Sequence[Assessed]) -> list[Table]:
         return shown.tables(rows, self.ordered)
@@ -282,7 +298,7 @@ class Ordinal(LevelOutcome):
     def for_shuffling(self, prediction: Prediction, window: int = 0) -> tuple[Statistic, Floats, Floats]:
         known = prediction.answered
         contrast = (np.arange(len(self.levels)) - (len(self.levels) - 1) / 2) / np.maximum(self.sizes, 1)
-        statistic = figures.mean_of_pairs(self.codes, prediction.value, self.ordered)
+        statistic = self._of_pairs(self.ranking(prediction))
         expected = figures.expected_level(prediction.value[known])
         return statistic, _ranks(expected) if known.any() else expected, contrast[self.codes[known]]
 
@@ -327,9 +343,9 @@ class Nominal(LevelOutcome):
     def _errors(self, chances: Floats) -> Floats:
         return figures.squared_errors(self.codes, chances)
 
-    def _one_repeat(self, chances: Floats, clusters: Ints | None) -> dict[str, Statistic]:
-        return self._overall(chances, clusters) | {
-            "pdi": figures.polytomous_index(self.codes, chances, clusters)
+    def _one_repeat(self, chances: Floats, ranking: Floats, clusters: Ints | None) -> dict[str, Statistic]:
+        return self._overall(chances, ranking, clusters) | {
+            "pdi": figures.polytomous_index(self.codes, ranking[:, : len(self.parts)], clusters)
         }
 
     def supports(self, terms: int) -> bool:
@@ -338,7 +354,7 @@ class Nominal(LevelOutcome):
 
     def for_shuffling(self, prediction: Prediction, window: int = 0) -> tuple[Statistic, Floats, Floats]:
         known = prediction.answered
-        statistic = figures.mean_of_pairs(self.codes, prediction.value, self.ordered)
+        statistic = self._of_pairs(self.ranking(prediction))
         if not statistic.defined:
             return statistic, prediction.value, self.y
         ranks = np.column_stack([_ranks(column) for column in prediction.value[known].T])

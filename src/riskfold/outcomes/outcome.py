@@ -219,6 +219,16 @@ class Outcome(ABC):
     def loss(self, prediction: Prediction) -> float:
         """What inner validation minimises, among the patients with an answer; infinite if there are none."""
 
+    def ranked_by(self, value: Floats) -> Floats | None:
+        """All that figures rank patients by, from a prediction's `value`. It is never negative."""
+        return None
+
+    def ranking(self, prediction: Prediction) -> Floats:
+        """What this prediction's patients are ranked by; NaN for those without an answer."""
+        own = self.ranked_by(prediction.value)
+        assert own is not None
+        return own if prediction.standing is None else np.where(np.isnan(own), np.nan, prediction.standing)
+
     @abstractmethod
     def ranked(self, predictions: Sequence[Prediction], window: int = 0) -> Ranked:
         """What curves are drawn from."""

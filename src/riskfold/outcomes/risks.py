@@ -84,8 +84,18 @@ class EventOutcome(Outcome):
             raise DataError(f"There is no window {window}. The outcome has {len(columns)}, numbered from 0.")
         return columns[window].events.answered(columns[window].risk)
 
+    def ranked_by(self, value: Floats) -> Floats:
+        return value
+
+    def _by_rank(self, prediction: Prediction) -> Prediction:
+        return Prediction(self.ranking(prediction))
+
     def headline(self, predictions: Sequence[Prediction]) -> dict[str, float]:
-        rows = [risk_headline(*column) for p in predictions for column in self.averaged_columns(p)]
+        rows = []
+        for prediction in predictions:
+            risks = self.averaged_columns(prediction)
+            ranks = risks if prediction.standing is None else self.averaged_columns(self._by_rank(prediction))
+            rows += [risk_headline(*own, ranking) for own, (_, ranking) in zip(risks, ranks, strict=True)]
         columns = np.array(rows, dtype=np.float64).reshape(-1, len(HEADLINE)).T
         return dict(zip(HEADLINE, map(defined_mean, columns), strict=True))
 
@@ -99,9 +109,12 @@ class EventOutcome(Outcome):
         return defined_mean(np.array(losses), otherwise=math.inf)
 
     def ranked(self, predictions: Sequence[Prediction], window: int = 0) -> Ranked:
-        columns = [self._column(prediction, window) for prediction in enough_repeats(predictions)]
+        predictions = enough_repeats(predictions)
+        columns = [self._column(prediction, window) for prediction in predictions]
         repeats = [(risk, events.y, events.weight * (not events.obstacle)) for events, risk in columns]
-        return Ranked(repeats, risks=True)
+        if all(prediction.standing is None for prediction in predictions):
+            return Ranked(repeats, risks=True)
+        return Ranked(repeats, True, [self._column(self._by_rank(p), window)[1] for p in predictions])
 
     def for_shuffling(self, prediction: Prediction, window: int = 0) -> tuple[Statistic, Floats, Floats]:
         events, risk = self._column(prediction, window)

@@ -188,14 +188,16 @@ class Survival(EventOutcome):
         return Integrals(self.follow_up, self.landmarks, self.horizons, self.windows, clusters)
 
     def statistics(self, predictions: Sequence[Prediction], clusters: Ints | None = None) -> Statistics:
-        at, windows = [], []
+        at, windows, ranked = [], [], list(map(self.ranking, predictions))
         for column, ((landmark, horizon), everyone) in enumerate(self.in_windows.items()):
             events, risks = everyone.within(clusters), [p.value[:, column] for p in predictions]
-            known = np.logical_or.reduce(~np.isnan(risks))
+            known, rankings = np.logical_or.reduce(~np.isnan(risks)), [own[:, column] for own in ranked]
             windows.append(events.among(known))
             place: Statistics = {"landmark": landmark, "horizon": horizon}
-            at.append(place | risk_counts(events, known) | risk_statistics(events, risks, self.threshold))
-            at[-1] |= concordances(self.follow_up, landmark + horizon, events, risks)
+            at.append(
+                place | risk_counts(events, known) | risk_statistics(events, risks, rankings, self.threshold)
+            )
+            at[-1] |= concordances(self.follow_up, landmark + horizon, events, rankings)
         weights = in_the_mean(windows)
         # A patient who left before the first landmark is owed no answer.
         unanswered = ~ever_answered(predictions) & self.at_risk(min(self.landmarks))
@@ -206,7 +208,11 @@ class Survival(EventOutcome):
             **{key: combine([window[key] for window in at], weights) for key in OVER_WINDOWS if key in at[0]},
             "at": at,
         }
-        return statistics | self.integrals(clusters).statistics(predictions) if self.dynamic else statistics
+        return (
+            statistics | self.integrals(clusters).statistics(predictions, ranked)
+            if self.dynamic
+            else statistics
+        )
 
     def _needed(self, parameters: int, r2: float | None) -> riley.SampleSize:
         length, horizon = self.follow_up.length, min(max(self.horizons, default=np.inf), self.time.max())

@@ -90,7 +90,10 @@ class EvidenceGatherer:
     def _permuted_folds(self, number: int, order: Ints) -> list[Fold]:
         outer = replace(self._outer, seed=(*self._outer.seed, PERMUTATION, number))
         (splits,) = outer.splits(shuffled(self._job.cohort, order))
-        return [Fold((PERMUTATION, number, k), split.test, shuffle=order) for k, split in enumerate(splits)]
+        return [
+            Fold((PERMUTATION, number, k), split.test, shuffle=order, pooled=True)
+            for k, split in enumerate(splits)
+        ]
 
     def learning_curve(self, shares: Sequence[float], repeats: int) -> dict[int, list[Headline]]:
         curve = {}
@@ -99,7 +102,7 @@ class EvidenceGatherer:
             for repeat, splits in enumerate(replace(self._outer, repeats=repeats).splits(self._job.cohort)):
                 streams = [(LEARNING, repeat, k) for k in range(len(splits))]
                 sets.append([
-                    Fold(stream, split.test, self._subsample(split.train, share, stream))
+                    Fold(stream, split.test, self._subsample(split.train, share, stream), pooled=True)
                     for stream, split in zip(streams, splits, strict=True)
                 ])  # fmt: skip
             size = round(np.mean([len(fold.train) for fold in sets[0] if fold.train is not None]))
@@ -150,6 +153,6 @@ class EvidenceGatherer:
         results = self._runner.run([Assignment(f"{self._label}, {what}", self._job, folds) for folds in sets])
         self._failed += sum(bool(result.failure) for its_results in results for result in its_results)
         return [
-            pooled(zip(folds, its_results, strict=True), len(self._outcome))
+            pooled(zip(folds, its_results, strict=True), self._job.cohort)
             for folds, its_results in zip(sets, results, strict=True)
         ]

@@ -17,6 +17,7 @@ from riskfold.core.splits import Resampling
 from riskfold.core.types import Ints
 from riskfold.methods.contract import Fit, Method
 from riskfold.modelfile.model import Model
+from riskfold.validation.standing import with_standing
 from riskfold.validation.tuning import fit_tuned, model_of
 
 
@@ -49,6 +50,8 @@ class Fold:
     reported: bool = True
     #: Whether the fit's notes and alternatives are wanted.
     detailed: bool = False
+    #: Whether its patients were drawn at random, and will be ranked against those of other folds.
+    pooled: bool = False
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,8 @@ def _fit_and_predict(job: Job, fold: Fold) -> FoldResult:
     fit = fit_tuned(job.candidates, train, inner)
     model = model_of(fit, train, job.threshold)
     prediction = model.evaluate(test, windows)
+    if fold.pooled:
+        prediction = with_standing(prediction, model, cohort)
     if fold.final:
         return FoldResult(prediction, fit=fit, model=model)
     if not fold.detailed:

@@ -16,6 +16,7 @@ from riskfold.validation.findings import ModelFindings, OutcomeFindings, Sample
 from riskfold.validation.folds import Fold, FoldResult, Job
 from riskfold.validation.runner import Assignment, Runner
 from riskfold.validation.settings import EvidenceSettings
+from riskfold.validation.standing import completed
 
 # The first number of each kind of fold's random stream.
 FINAL, CROSS_VALIDATION, LEFT_OUT, PERMUTATION, LEARNING, BOOTSTRAP, TRANSFER = range(1, 8)
@@ -62,7 +63,7 @@ class OutcomePlan:
 
 def cross_validation_folds(outer: Resampling, cohort: Cohort) -> list[Fold]:
     return [
-        Fold((CROSS_VALIDATION, repeat, number), split.test, detailed=True)
+        Fold((CROSS_VALIDATION, repeat, number), split.test, detailed=True, pooled=True)
         for repeat, splits in enumerate(outer.splits(cohort))
         for number, split in enumerate(splits)
     ]
@@ -129,10 +130,10 @@ def _findings(plans: Sequence[OutcomePlan], runner: Runner, variants: bool = Fal
     return outcomes
 
 
-def pooled(done: Iterable[tuple[Fold, FoldResult]], patients: int) -> Prediction | None:
+def pooled(done: Iterable[tuple[Fold, FoldResult]], cohort: Cohort) -> Prediction | None:
     """The folds' predictions as one; None if they all failed."""
     parts = [(fold.test, result.prediction) for fold, result in done if result.prediction is not None]
-    return pool(parts, patients) if parts else None
+    return completed(pool(parts, len(cohort)), cohort) if parts else None
 
 
 def _gather(
@@ -144,8 +145,8 @@ def _gather(
     left_out: Prediction | None = None if plan.clusters is None else final.prediction
     cross_validation = CrossValidation(predictions=[final.prediction])
     if model.learns:
-        left_out = pooled(((fold, result) for fold, result in done if fold.stream[0] == LEFT_OUT), len(cohort))
-        cross_validation = _cross_validation(done, len(cohort))
+        left_out = pooled(((fold, result) for fold, result in done if fold.stream[0] == LEFT_OUT), cohort)
+        cross_validation = _cross_validation(done, cohort)
     chosen = final.fit.choice.settings if final.fit.choice else {}
     return ModelFindings(
         method_name=model.method_name,
@@ -165,19 +166,18 @@ def _gather(
     )
 
 
-def _cross_validation(done: Sequence[tuple[Fold, FoldResult]], patients: int) -> CrossValidation:
+def _cross_validation(done: Sequence[tuple[Fold, FoldResult]], cohort: Cohort) -> CrossValidation:
     repeats: dict[int, list[tuple[Fold, FoldResult]]] = {}
     for fold, result in done:
         if fold.stream[0] == CROSS_VALIDATION and not result.failure:
             repeats.setdefault(fold.stream[1], []).append((fold, result))
-    refits, predictions = [], []
+    refits, predictions = [], [pooled(pairs, cohort) for pairs in repeats.values()]
     alternatives: dict[str, list[Prediction]] = {}
     for repeat, pairs in enumerate(repeats.values()):
-        predictions.append(pool([(fold.test, r.prediction) for fold, r in pairs if r.prediction], patients))
         refits += [
             Refit(repeat, fold.test, r.fit.choice, r.fit.selected, r.fit.notes) for fold, r in pairs if r.fit
         ]
         for name in dict.fromkeys(name for _, result in pairs for name in result.alternatives):
             parts = [(fold.test, r.alternatives[name]) for fold, r in pairs if name in r.alternatives]
-            alternatives.setdefault(name, []).append(pool(parts, patients))
-    return CrossValidation(refits, predictions, alternatives)
+            alternatives.setdefault(name, []).append(pool(parts, len(cohort)))
+    return CrossValidation(refits, list(filter(None, predictions)), alternatives)
