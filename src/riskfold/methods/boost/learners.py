@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskfold.core.types import Floats, Ints
-from riskfold.kernels.compiling import inner_kernel, inner_routine
+from riskfold.kernels.compiling import inner_kernel, part
 from riskfold.kernels.vectors import WIDTH, aligned_zeros, load, store, total
 from riskfold.methods.boost.families.family import row_length
 from riskfold.methods.boost.screen import Screen, empty_screen, enter
@@ -100,7 +100,7 @@ def make_learners(z: Floats, train: int, knots: Sequence[Knots]) -> Learners:
     return Learners(train, lines, lengths, splines, forward, backward, screen, leak)
 
 
-@inner_routine
+@part
 def spline_values(splines: Splines, s: int, coefficients: Floats, values: Floats) -> None:
     """Set `values`, on all rows, to spline s with these B-spline coefficients."""
     pools, pool, piece, band = splines.pools[s], splines.pool[s], splines.piece[s], splines.band[s]

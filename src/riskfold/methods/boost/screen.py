@@ -17,7 +17,7 @@ from riskfold.kernels.compiling import inner_routine
 from riskfold.kernels.vectors import WIDTH, aligned_zeros, load, store, zeros
 
 #: Projectors are taken so many at a time.
-_BLOCK, _PAIRS = 64, 128
+_BLOCK, _PAIRS = 32, 64
 #: The norms to which a change and a projector are scaled at most. Their product fits in 32 bits.
 _CHANGE_NORM, _PROJECTOR_NORM = 32767.0, 50000.0
 
@@ -29,7 +29,7 @@ class Screen(NamedTuple):
     #: For each projector, with padding: what 1 in the table stands for, and its error per unit of change.
     units: Floats
     errors: Floats
-    #: Working space: the two rounded changes, and a block's products with them.
+    #: Working space: the two rounded changes, and minus a block's products with them.
     changes: NDArray[np.int16]
     products: NDArray[np.int32]
 
@@ -78,21 +78,24 @@ def follow(screen: Screen, old: Floats, new: Floats, projections: Floats, moved:
         location = scale = zeros(products, _BLOCK)
         for i in range(pairs):
             numbers = load(table, _PAIRS * (block * pairs + i), _PAIRS)
-            location = _add_products(location, numbers, load(changes, 2 * i, 2))
-            scale = _add_products(scale, numbers, load(changes, 2 * (pairs + i), 2))
+            location = _less_products(location, numbers, load(changes, 2 * i, 2))
+            scale = _less_products(scale, numbers, load(changes, 2 * (pairs + i), 2))
         store(products, 0, location)
         store(products, _BLOCK, scale)
         for p in range(2):
             factor = moved[p] / _CHANGE_NORM
             for k in range(_BLOCK):
                 at = np.uintp(_BLOCK * block + k)
-                projections[p, at] += factor * units[at] * products[p, k]
+                projections[p, at] -= factor * units[at] * products[p, k]
     return True
 
 
 @intrinsic
-def _add_products(context: Any, sums: Any, numbers: Any, pair: Any) -> Any:
-    """sums[k] + numbers[2k] pair[0] + numbers[2k + 1] pair[1], which processors do in an instruction or two."""
+def _less_products(context: Any, sums: Any, numbers: Any, pair: Any) -> Any:
+    """sums[k] - numbers[2k] pair[0] - numbers[2k + 1] pair[1].
+
+    Processors multiply such pairs in one instruction. An addition would be fused with it, and have to wait.
+    """
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         def lanes(vector: Any, indices: Any) -> Any:
@@ -102,6 +105,6 @@ def _add_products(context: Any, sums: Any, numbers: Any, pair: Any) -> Any:
 
         wide = ir.VectorType(ir.IntType(32), _PAIRS)
         both = builder.mul(builder.sext(values[1], wide), builder.sext(lanes(values[2], [0, 1] * _BLOCK), wide))
-        return builder.add(values[0], builder.add(*(lanes(both, range(k, _PAIRS, 2)) for k in (0, 1))))
+        return builder.sub(values[0], builder.add(*(lanes(both, range(k, _PAIRS, 2)) for k in (0, 1))))
 
     return sums(sums, numbers, pair), generate

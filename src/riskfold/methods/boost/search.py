@@ -179,9 +179,14 @@ def _project(
 @part
 def _multiply(vector: Floats, matrices: Floats, s: int, product: Floats) -> None:
     """product = vector @ matrices[s]. Compilers make poor code of a batch of 24, so it is taken as 16 and 8."""
-    front, back = zeros(product, 16), zeros(product, 8)
-    for j in range(BASIS):
-        front += vector[j] * load(matrices, BASIS * (BASIS * s + j), 16)
-        back += vector[j] * load(matrices, BASIS * (BASIS * s + j) + 16, 8)
-    store(product, 0, front)
-    store(product, 16, back)
+    # Even and odd rows are summed apart, which halves the wait for each addition.
+    front = other_front = zeros(product, 16)
+    back = other_back = zeros(product, 8)
+    for j in range(0, BASIS, 2):
+        at = BASIS * (BASIS * s + j)
+        front += vector[j] * load(matrices, at, 16)
+        back += vector[j] * load(matrices, at + 16, 8)
+        other_front += vector[j + 1] * load(matrices, at + BASIS, 16)
+        other_back += vector[j + 1] * load(matrices, at + BASIS + 16, 8)
+    store(product, 0, front + other_front)
+    store(product, 16, back + other_back)
