@@ -67,7 +67,7 @@ def test_an_advised_simple_regression_is_set_out():
     )
     assert results.outcomes["y"].advice.model == "simple_regression"
     text = all_text(in_word(results))
-    appendix = text[text.index("Appendix") :]
+    appendix = text[text.index("Parameters (simple regression)") : text.index("An aid to writing")]
     assert "The full equation" in appendix and "model file" not in appendix
 
 
