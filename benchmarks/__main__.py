@@ -40,6 +40,7 @@ BENCHMARKS = (
     "full_examples",
     "scaling",
     "predict",
+    "check",
 )
 
 

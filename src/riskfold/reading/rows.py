@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import filterfalse, islice
 from typing import Any
 
 import numpy as np
@@ -99,6 +100,8 @@ def _among(ids: pd.Categorical, texts: list[str]) -> Bools:
 def _blank(cells: pd.DataFrame) -> Bools:
     rows = np.arange(len(cells))
     for _, column in cells.items():
+        if not len(rows):
+            break
         codes, distinct = pd.factorize(column.iloc[rows] if len(rows) < len(cells) else column)
         numeric = column.dtype.kind in "iuf"
         blank = [False] * len(distinct) if numeric else [is_blank(label(cell).strip()) for cell in distinct]
@@ -109,15 +112,14 @@ def _blank(cells: pd.DataFrame) -> Bools:
 def _without_footer(cells: pd.DataFrame, heading: str, log: Log) -> pd.DataFrame:
     """The last rows go, if the column `heading` shows them to hold totals, a lone remark or a legend."""
     last = cells.tail(_FOOTER_ROWS).to_numpy(object)
-    rows = [["" if pd.isna(cell) else label(cell).strip() for cell in row] for row in last]
-    filled = [sum(not is_blank(cell) for cell in row) for row in rows]
+    # All that matters is whether a row has no value, one or more.
+    filled = [len(list(islice(filterfalse(is_blank, map(_text, row)), 2))) for row in last]
     column = cells.columns.tolist().index(heading)
-    legends = (
-        k for k in range(1, len(rows)) if not filled[k - 1] and _LEGEND.match(next(filter(None, rows[k]), ""))
-    )
-    end = next(legends, len(rows))
+    after_gaps = (k for k in range(1, len(last)) if not filled[k - 1])
+    legends = (k for k in after_gaps if _LEGEND.match(next(filter(None, map(_text, last[k])), "")))
+    end = next(legends, len(last))
     while end:
-        text = rows[end - 1][column]
+        text = _text(last[end - 1, column])
         named = _TOTAL.fullmatch(text) or (filled[end - 1] == 1 and _REMARK.search(text))
         # `Average` may also be a category of the column.
         if filled[end - 1] and not (named and (cells[heading] == last[end - 1, column]).sum() == 1):
@@ -126,4 +128,8 @@ def _without_footer(cells: pd.DataFrame, heading: str, log: Log) -> pd.DataFrame
     if not (count := sum(map(bool, filled[end:]))):
         return cells
     log.notes.append(f"Left out {counted(count, 'row')} of totals or notes below a table.")
-    return cells.iloc[: len(cells) - len(rows) + end]
+    return cells.iloc[: len(cells) - len(last) + end]
+
+
+def _text(cell: Any) -> str:
+    return "" if pd.isna(cell) else label(cell).strip()

@@ -20,6 +20,8 @@ from riskfold.reading.sheet import Sheet, check_width
 
 _DELIMITERS = ",;\t|"
 _PREFIX = 1_000_000
+#: With so many columns a file is parsed in one piece, which is quicker, unless it has over so many bytes.
+_WIDE, _LARGE = 500, 100_000_000
 _BLANKS = ["", "NA", "n/a"]
 #: A plain number, by the decimal mark.
 _PLAIN = {".": re.compile(r"-?\d+(\.\d+)?"), ",": re.compile(r"-?\d+(,\d+)?"), "?": re.compile(r"-?\d+")}
@@ -76,12 +78,14 @@ def _read(
                 na_values=dict.fromkeys(as_numbers, _BLANKS),  # type: ignore[arg-type]
                 skip_blank_lines=False,
                 skipinitialspace=True,
+                low_memory=width < _WIDE or path.stat().st_size > _LARGE,
             )
 
     try:
         cells = parsed(numeric + whole)
-        still_numeric = [column for column in numeric if cells[column].dtype.kind in "iuf"]
-        still_numeric += [column for column in whole if cells[column].dtype.kind == "i"]
+        kinds = [dtype.kind for dtype in cells.dtypes]
+        still_numeric = [column for column in numeric if kinds[column] in "iuf"]
+        still_numeric += [column for column in whole if kinds[column] == "i"]
         if still_numeric != numeric + whole:
             cells = parsed(still_numeric)
     except pd.errors.ParserError as error:

@@ -38,8 +38,6 @@ def fold_seconds(job: Job, outer: Resampling, folds_in_turn: float) -> float:
     quick = replace(job, inner=replace(job.inner, repeats=1, folds=2))
     fold = cross_validation_folds(replace(outer, repeats=1), job.cohort)[0]
     parts = _parts(len(job.cohort) - len(fold.test), job.cohort.x.shape[1])
-    # The first trial loads the kernels, so it is best not to be the last.
-    parts = parts if parts[1:] else parts * 2
     earlier: tuple[_Part, float] | None = None
     seconds = 0.0
     for part, following in zip(parts, [*parts[1:], parts[-1]], strict=True):
@@ -49,16 +47,20 @@ def fold_seconds(job: Job, outer: Resampling, folds_in_turn: float) -> float:
                 return seconds or result.seconds
             continue
         tuning = 1 if result.fit.choice is None else (1 + job.inner.repeats * job.inner.folds) / 2.5
-        # A short trial may have been held up, as by loading a library.
-        if (2 * earlier[1] * part.values / earlier[0].values if earlier else 0) < result.seconds < _SHORT:
+        # The first trial loads the kernels, and a short one may be held up too.
+        if earlier:
+            again = 2 * earlier[1] * part.values / earlier[0].values < result.seconds < _SHORT
+        else:
+            again = part == parts[0]
+        if again:
             result = _trial(quick, fold, part)
         power = 1.0
-        if earlier and earlier[0] != part and result.seconds > earlier[1] > 0:
+        if earlier and result.seconds > earlier[1] > 0:
             growth = math.log(result.seconds / earlier[1], part.values / earlier[0].values)
             power = min(max(growth, _POWERS[0]), _POWERS[1])
         seconds = tuning * result.seconds * (parts[-1].values / part.values) ** power
         cost = result.seconds * (following.values / part.values) ** power
-        if earlier and cost > max(_NO_WAIT, _SHARE * seconds * folds_in_turn):
+        if cost > max(_NO_WAIT, _SHARE * seconds * folds_in_turn):
             break
         earlier = part, result.seconds
     return seconds
