@@ -7,6 +7,7 @@ in every lane. `pack` lays patients out in blocks, and `batches` lets a kernel i
 `load`, `store` and `zeros` give batches of any width and precision, with the same operators and `total`.
 """
 
+import ctypes
 import math
 import operator
 from collections.abc import Callable
@@ -167,7 +168,9 @@ def batches(context: Any, array: Any) -> Any:
 def aligned_zeros(*shape: int, dtype: type = np.float64) -> Any:
     """An array that starts on a cache line."""
     memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
+    # Several times quicker than `memory.ctypes.data`.
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+    return np.ndarray(shape, dtype, memory, -address % CACHE_LINE)
 
 
 def pack(values: Floats) -> Floats:

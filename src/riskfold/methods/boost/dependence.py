@@ -1,11 +1,13 @@
 """Partial dependence: the prediction, averaged over patients, with one predictor set to each of some values."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from riskfold.core.cohort import Cohort
 from riskfold.core.privacy import round_outward
+from riskfold.core.rounding import round_step
 from riskfold.core.schema import Predictor
 from riskfold.core.types import Floats
 from riskfold.modelfile.additive import Additive
@@ -34,11 +36,10 @@ def grid(predictor: Predictor, column: Floats) -> Floats:
     low, high = predictor.observed or round_outward(known.min(), known.max())
     if low == high:
         return np.array([low])
-    steps = np.array([1, 2, 5, 10]) * 10.0 ** np.floor(np.log10((high - low) / _MOST_POINTS))
-    step = steps[steps >= (high - low) / _MOST_POINTS][0]
+    step = round_step((high - low) / _MOST_POINTS)
     if predictor.flag or predictor.whole:
         step = max(step, 1.0)
-    return step * np.arange(np.ceil(low / step - 1e-9), np.floor(high / step + 1e-9) + 1)
+    return step * np.arange(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)
 
 
 class Effects:
@@ -49,6 +50,7 @@ class Effects:
         self._block, self._cohort, self.response = block, cohort, block.response
         self._z = block.design.matrix(cohort.sources)
         self.sums = block.totals(self._z)
+        self._ranks = ((np.arange(_RANKS) + 0.5) * len(self._z) / _RANKS).astype(np.int64)
 
     def _without_and_with(self, j: int, values: Floats) -> tuple[Floats, Floats]:
         """The (2, patients) sums without predictor j, and its (2, values) effects."""
@@ -63,9 +65,9 @@ class Effects:
     def on_parameters(self, j: int) -> Dependence:
         values = grid(self._cohort.schema.predictors[j], self._cohort.x[:, j])
         others, effects = self._without_and_with(j, values)
-        ranks = ((np.arange(_RANKS) + 0.5) * len(self._z) / _RANKS).astype(np.int64)
-        sums = effects[:, :, None] + np.sort(others)[:, None, ranks]
-        return Dependence(values, self.response.natural(sums.reshape(2, -1)).reshape(sums.shape).mean(axis=2))
+        sums = effects[:, :, None] + np.sort(others).take(self._ranks, axis=1)[:, None]
+        natural = self.response.natural(sums.reshape(2, -1)).reshape(sums.shape)
+        return Dependence(values, natural.sum(axis=2) / _RANKS)
 
     def on_probabilities(self, j: int, values: Floats) -> Floats:
         """The (values, scores) probabilities, for a response that lists its scores."""

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -24,6 +25,8 @@ from riskfold.outcomes import Score
 
 #: A column with fewer distinct values gets only its slope.
 _FEWEST_VALUES = 4
+#: Most folds have the same ranges.
+_rounded = lru_cache(maxsize=1024)(round_outward)
 
 
 @dataclass(frozen=True)
@@ -105,11 +108,12 @@ def place_knots(design: Design, x: Floats) -> list[Knots]:
     """A spline for each column of numbers that varies enough. Its range is rounded outward, for privacy."""
     spans, distinct = np.empty((x.shape[1], _FEWEST_VALUES)), np.zeros(x.shape[1], np.int64)
     _survey(np.ascontiguousarray(x), spans, distinct)
-    knots = []
-    for column, (j, level) in enumerate(zip(design.source, design.level, strict=True)):
-        if level < 0 and column not in design.products and distinct[j] == _FEWEST_VALUES:
-            low, high = round_outward(float(spans[j, 0]), float(spans[j, 1]))
-            centre, scale = design.centre[column], design.scale[column]
+    knots, ranges, curved = [], spans.tolist(), (distinct == _FEWEST_VALUES).tolist()
+    columns = zip(design.source, design.level, design.centre.tolist(), design.scale.tolist(), strict=True)
+    crossed = design.products
+    for column, (j, level, centre, scale) in enumerate(columns):
+        if level < 0 and curved[j] and column not in crossed:
+            low, high = _rounded(*ranges[j][:2])
             knots.append(Knots(column, (low - centre) / scale, (high - centre) / scale))
     return knots
 
