@@ -8,8 +8,14 @@ from riskfold.outcomes.exhibits.distributions import histogram, risk_over_time
 def test_curves_are_binned_and_stop_before_the_last_patients():
     time = np.r_[np.linspace(1.37, 99.37, 50), 731.0]
     chart, table = risk_over_time(
-        "", "", {"All": FollowUp(time, time > 0), "Few": FollowUp(time[:4], time[:4] > 0)}, "Days", "cohort"
+        "",
+        "",
+        {"All": FollowUp(time, time > 0), "Few": FollowUp(time[:4], time[:4] > 0)},
+        "Time",
+        "days",
+        "cohort",
     )
+    assert "in steps of 4 days" in chart.caption
     (curve,) = chart.panels[0].series
     assert curve.x == tuple(range(0, 93, 4))
     assert table.rows[1][:2] == ("20", 41)

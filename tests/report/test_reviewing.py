@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import riskfold
@@ -9,6 +11,7 @@ from riskfold.core.estimate import Estimate
 from riskfold.core.exhibits import Table
 from riskfold.core.privacy import WITHHELD
 from riskfold.examples import example_files
+from riskfold.report.answer import answer
 from riskfold.report.compose import compose
 from riskfold.report.drawing.text import text_width
 from riskfold.report.tables import table_view
@@ -135,4 +138,28 @@ def test_a_difference_says_when_it_is_of_fewer_patients_than_the_figures_beside_
         results_of("logistic", patients=table, comparator=["smoker"], models=models).outcomes["y"].models["m"]
     )
     said = [one.grounds for one in statements(model) if one.question == "comparison"]
+    assert ("60 more got no prediction" in statements(model)[0].grounds) == bool(blanks)
     assert said and all(("whom both answered" in text) == bool(blanks) for text in said)
+
+
+def test_a_few_who_lack_a_category_are_counted_once_and_the_methods_tell_only_what_was_done():
+    table = simulate(300)[0].assign(sex=["F", "M"] * 150)
+    table.loc[0, "sex"] = None
+    report = {"table_one": ["sex"], "subgroups": ["sex"], "fairness": False}
+    results = results_of("logistic", patients=table, report=report)
+    (shown,) = (one for one in results.outcomes["y"].exhibits if one.role == "table_one")
+    assert sum(int(row[1].split()[0]) for row in shown.rows[1:]) == 300
+    assert "counted in the largest" in shown.caption and "with a value" not in shown.caption
+    methods = paragraph(in_word(results), "Discrimination and calibration were also")
+    assert "joined its largest group" in methods and "median" not in methods
+
+
+def test_a_model_that_beats_chance_by_too_little_is_not_said_to_be_no_better():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=4000)
+    table = pd.DataFrame({"id": range(4000), "x": x, "relapsed": 1 * (rng.logistic(size=4000) < 0.2 * x)})
+    models = {"m": {"method": "logistic"}, "n": {"method": "logistic", "predictors": ["rcs(x, 3)"]}}
+    reasons = answer(
+        results_of("logistic", patients=table, predictors=["x"], models=models).outcomes["y"]
+    ).reasons
+    assert reasons[0].startswith("The best beat chance, but by less") and "winner" not in " ".join(reasons)

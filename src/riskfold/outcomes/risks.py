@@ -11,7 +11,6 @@ import numpy as np
 from riskfold.core.errors import DataError
 from riskfold.core.exhibits import Chart, Exhibit, Table
 from riskfold.core.prediction import Prediction
-from riskfold.core.text import with_unit
 from riskfold.core.types import Floats
 from riskfold.metrics import sample_size as riley
 from riskfold.metrics.accuracy import auc_estimate, dense_ranks, log_losses, share_below
@@ -184,6 +183,4 @@ class EventOutcome(Outcome):
     ) -> list[Exhibit]:
         cohorts = {"Development": self, **external}
         followed = {name: own for name, outcome in cohorts.items() if (own := outcome.follow_up) is not None}
-        return risk_over_time(
-            "Risk of the event over time", "", followed, with_unit("Time", self.unit), "cohort"
-        )
+        return risk_over_time("Risk of the event over time", "", followed, "Time", self.unit, "cohort")

@@ -13,7 +13,7 @@ from riskfold.core.exhibits import Chart, Exhibit, Note, Table
 from riskfold.core.prediction import Prediction, ever_answered
 from riskfold.core.privacy import SMALLEST_GROUP, round_outward
 from riskfold.core.recipe import OutcomeSettings
-from riskfold.core.text import span_text, with_unit
+from riskfold.core.text import span_text
 from riskfold.core.types import Bools, Floats, Ints
 from riskfold.metrics import sample_size as riley
 from riskfold.metrics.concordance import concordances
@@ -242,8 +242,8 @@ class Survival(EventOutcome):
             for index, label in enumerate(("Lowest third", "Middle third", "Highest third"))
         }
         caption = f"Thirds of the predicted risk of an event {self.window_words(0)}. {source}"
-        clock = with_unit("Time since the landmark" if landmark else "Time", self.unit)
-        return risk_over_time("Events by predicted risk", caption, groups, clock, "groups")
+        clock = "Time since the landmark" if landmark else "Time"
+        return risk_over_time("Events by predicted risk", caption, groups, clock, self.unit, "groups")
 
     def warnings(self) -> list[Exhibit]:
         """The usual cause of too few events is a horizon in years for times in days."""

@@ -12,7 +12,7 @@ from riskfold.report.wording import capitalised, figure_text, introduced, mentio
 from riskfold.results.basis import decisive_window
 from riskfold.results.content import ModelResults, OutcomeResults, Results
 from riskfold.results.judgement import MISCALIBRATED, Advice, Evaluation, Tone
-from riskfold.results.verdicts import limits
+from riskfold.results.verdicts import SLIGHT, limits
 from riskfold.validation.findings import COMPARATOR
 
 #: Losing more than this share of the eligible patients earns a warning.
@@ -120,7 +120,15 @@ def _why(outcome: OutcomeResults, advice: Advice) -> Iterator[str]:
         own = "The study’s own models" + ", other than yardsticks," * bool(advice.yardsticks)
         yield f"{own} were not good enough."
     elif advice.reason == "not_good_enough" and not advice.without_benefit:
-        yield "None told patients apart clearly better than chance, on figures that can be trusted."
+        verdict = outcome.models[advice.best].verdict
+        if verdict and verdict.finds("too_good"):
+            yield "The best did so well that a predictor may give the outcome away."
+        elif verdict and all(
+            one.finding == "slightly_better_than_chance" for one in verdict.on("discrimination")
+        ):
+            yield f"The best beat chance, but by less than the {SLIGHT:g} that was taken as the least of use."
+        else:
+            yield "None was shown to tell patients apart better than chance, by enough, wherever it was tested."
 
 
 def _others(outcome: OutcomeResults, advice: Advice) -> Iterator[str]:
@@ -176,7 +184,8 @@ def _optimism(outcome: OutcomeResults, advice: Advice) -> Iterator[str]:
     if advice.optimism is not None and advice.reason != "not_validated":
         size = f"about {number(advice.optimism, 3)}" if advice.optimism >= 0.0005 else "under 0.001"
         measure = _words(outcome.measure)
-        yield f"Picking the best of {advice.compared} models flatters the winner’s {measure} by {size}."
+        whose = "the winner’s" if advice.model else "the highest"
+        yield f"Picking the best of {advice.compared} models flatters {whose} {measure} by {size}."
 
 
 def _benefit(outcome: OutcomeResults, model: ModelResults) -> Iterator[str]:

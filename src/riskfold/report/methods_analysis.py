@@ -172,16 +172,23 @@ def choice(results: Results, _: Bibliography) -> Iterator[str]:
 
 def fairness(results: Results, _: Bibliography) -> Iterator[str]:
     if titles := dict.fromkeys(title for outcome in results.outcomes.values() for title in outcome.subgroups):
-        few_events = f", or with under {FEWEST_TO_COMPARE} events or non-events" * any(
+        few_events = f", or with under {FEWEST_TO_COMPARE} events or non-events," * any(
             outcome.events is not None for outcome in results.outcomes.values()
         )
-        yield (
-            f"Discrimination and calibration were also assessed by {listed(titles)}, without refitting the "
-            "models. A number with many values was cut at its median among the study’s own patients. The "
-            "groups of each trait were compared in pairs, with Bonferroni’s correction for all such "
-            "comparisons. Patients who lacked the trait were not compared, and nor was a group of under "
-            f"{2 * FEWEST_TO_COMPARE} patients{few_events}."
+        groups = [group for model in all_models(results) for group in model.performance.subgroups]
+        text = f"Discrimination and calibration were also assessed by {listed(titles)}, without refitting. "
+        if cut := dict.fromkeys(group.trait for group in groups if group.cut):
+            text += f"For {listed(cut)}, the cut was at the median among the study’s own patients. "
+        text += (
+            "The groups of each trait were compared in pairs, with Bonferroni’s correction for all such "
+            f"comparisons. A group of under {2 * FEWEST_TO_COMPARE} patients{few_events} was not compared."
         )
+        if any(group.incomplete for group in groups):
+            text += (
+                f" Patients who lacked a trait joined its largest group if they were under {SMALLEST_GROUP}, "
+                "and were otherwise shown apart but not compared."
+            )
+        yield text
 
 
 def further(results: Results, cite: Bibliography) -> Iterator[str]:

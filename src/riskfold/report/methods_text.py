@@ -200,10 +200,14 @@ def _missing(results: Results, cite: Bibliography) -> Iterator[str]:
         if model.on_imputations and not model.automatic:
             how = f"{model.on_imputations.removesuffix('.')}{cite.of('bartlett', 'barnard')}."
             handling.setdefault(how, {})[mention(name)] = None
+    text += " Any that an external cohort lacked was handled as follows." * bool(handling and not most)
     text += "".join(f" For {listed(names)}, {how[0].lower()}{how[1:]}" for how, names in handling.items())
     assessed = [figures for _, model in named for figures in model.performance.assessments]
     if any(figures.unanswered for figures in assessed):
-        text += " Patients for whom a model gave no answer were counted, and left out of its figures."
+        text += (
+            " A model gave no prediction for a patient of whom too little was known, or whose values "
+            "lay far beyond those that it was made for. They were counted, and left out of its figures."
+        )
     if any(part.lost for figures in assessed for part in figures.at or [figures]):
         text += (
             " In measuring performance, patients lost to follow-up before a horizon were made up for by "

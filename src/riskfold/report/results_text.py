@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from riskfold.core.exhibits import Role
-from riskfold.core.text import code, counted, listed
+from riskfold.core.text import code, counted, listed, span_text
 from riskfold.report.answer import answer, warnings_in, warnings_of
 from riskfold.report.document import Entry, Gap, Hyperlink, Paragraph, Run, Section
 from riskfold.report.outline import WHOLE_MODEL, Outline, in_full
@@ -84,7 +84,7 @@ def _analysed(outcome: OutcomeResults) -> str:
     if outcome.competing_events is not None:
         text += f" A competing event ended follow-up for {counted(outcome.competing_events, 'patient')}."
     if outcome.median_follow_up is not None:
-        follow_up = f"{outcome.median_follow_up:,g} {outcome.time_unit}".strip()
+        follow_up = span_text(outcome.median_follow_up, outcome.time_unit)
         text += f" Median follow-up, by the reverse Kaplan-Meier method, was about {follow_up}."
     return text + f" External validation had {listed(samples[1:])}." * bool(outcome.external)
 

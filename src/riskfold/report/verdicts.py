@@ -273,9 +273,9 @@ def _discrimination(check: Check, figures: Assessment, measure: str, unit: str) 
         error = limits(rmse)[0]
         grounds += f", and predictions missed by about {number(error, 1 if error >= 1 else 3)} (RMSE)"
     wide = ", and the interval is too wide to rule out a useful model"
-    return f"{grounds}, on {counts_words(figures, unit)}" + wide * (
-        check.finding == "chance_on_little_evidence"
-    )
+    grounds += f", on {counts_words(figures, unit)}"
+    grounds += f" ({figures.unanswered:,} more got no prediction)" * bool(figures.unanswered)
+    return grounds + wide * (check.finding == "chance_on_little_evidence")
 
 
 def _calibration_words(check: Check, figures: Assessment) -> str:

@@ -158,7 +158,7 @@ def period(results: Results, name: str) -> str:
     """All of an outcome's windows of time, as "within 2 and 5 years"; or nothing."""
     outcome, settings = results.outcomes[name], results.study.get("outcomes", {}).get(name, {})
     horizons, landmarks = (
-        listed(f"{time:,g}" for time in settings.get(key) or ()) for key in ("horizons", "landmarks")
+        listed(f"{time:g}" for time in settings.get(key) or ()) for key in ("horizons", "landmarks")
     )
     unit = outcome.time_unit
     start = "" if landmarks in ("", "0") else f" of a prediction made at {_times(landmarks, unit)}"

@@ -23,6 +23,9 @@ class Subgroup(_Open):
     trait: str
     label: str
     figures: Assessment
+    #: Whether the trait is a number that was cut at its median, and whether some patients lack it.
+    cut: bool = False
+    incomplete: bool = False
 
 
 class Performance(_Open):

@@ -41,11 +41,18 @@ class Divisions:
         if findings.clusters is not None and not cohort:
             self._settled.append(categories_of(findings.clusters))
         named = [development.schema([text]).predictors[0] for text in settings.subgroups]
+        traits = (*named, *(_traits(development, settings) if settings.fairness else ()))
         #: By title. They hold every patient.
         self.subgroups = {
             variable.title: groups.pooled(MOST_SUBGROUPS).complete()
-            for variable in (*named, *(_traits(development, settings) if settings.fairness else ()))
+            for variable in traits
             if len((groups := self._by(variable)).labels) > 1
+        }
+        #: By the same titles: the values themselves.
+        self.traits = {
+            variable.title: column
+            for variable in traits
+            if (column := column_of(self._records, variable)) is not None
         }
         #: For each further Table 1: its variable, and its columns.
         self.columns: list[tuple[Predictor, Groups]] = []

@@ -107,6 +107,10 @@ def is_flag(column: Column) -> bool:
     )
 
 
+def is_cut(column: Column) -> bool:
+    return not isinstance(column, pd.Categorical) and len(np.unique(column[~np.isnan(column)])) > MOST_GROUPS
+
+
 def by_column(column: Column, like: Column | None = None) -> Groups:
     """By its categories, or at the median of a number with many values. No group is too small to describe.
 
@@ -116,7 +120,7 @@ def by_column(column: Column, like: Column | None = None) -> Groups:
         return categories_of(column).merged()
     if is_flag(column):
         return numbered(("No", "Yes"), column).merged_in_order()
-    if len(np.unique(column[~np.isnan(column)])) <= MOST_GROUPS:
+    if not is_cut(column):
         return categories_of(column).merged_in_order()
     source = column if like is None or isinstance(like, pd.Categorical) or np.isnan(like).all() else like
     spread = float(np.nanstd(source))

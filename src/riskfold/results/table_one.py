@@ -90,8 +90,10 @@ def table_one(
     members += [(label, groups.codes == index) for index, label in enumerate(groups.labels)]
     shown = [one for one in characteristics if _varies(one)]
     described = [_describe(one, groups, with_all) for one in shown]
-    if any(isinstance(one.values, Groups) and not one.known.all() for one in shown):
-        caption += "Percentages are of those with a value. "
+    blanks = np.array([(~one.known).sum() for one in shown if isinstance(one.values, Groups)])
+    caption += "Percentages are of those with a value. " * bool((blanks >= SMALLEST_GROUP).any())
+    if too_few(blanks).any():
+        caption += f"Where under {SMALLEST_GROUP} patients lack a category, they are counted in the largest. "
     results, explanation = _tests(shown, groups, clusters) if groups.labels else ({}, "")
     if alike := [one.variable.title for one in characteristics if not _varies(one)]:
         explanation += (
@@ -159,7 +161,8 @@ def _describe(one: Characteristic, groups: Groups, with_all: bool) -> list[list[
             [INDENT + label, *(count_cell(values.codes == code, m & (values.codes >= 0)) for m in members)]
             for code, label in enumerate(values.labels)
         )
-    if not known.all():
+    # A few who lack a category were counted in the largest, and must not be counted again.
+    if not (known if not isinstance(values, Groups) else values.codes >= 0).all():
         members = [*whole, *(nobody if too_few((~known).sum()) else parts)]
         rows.append([INDENT + "Missing, n", *(f"{(m & ~known).sum():,}" if m.any() else "–" for m in members)])
     return rows

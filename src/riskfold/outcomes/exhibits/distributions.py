@@ -13,6 +13,7 @@ from riskfold.core.estimate import Estimate
 from riskfold.core.exhibits import Cell, Chart, Exhibit, Panel, Series, Table, Topic
 from riskfold.core.privacy import SMALLEST_GROUP, round_outward
 from riskfold.core.rounding import round_step
+from riskfold.core.text import span_text, with_unit
 from riskfold.core.types import Floats
 from riskfold.metrics.follow_up import FollowUp
 
@@ -88,7 +89,7 @@ def _risk_curve(label: str, at: Floats, figures: list[Estimate]) -> Series:
 
 
 def risk_over_time(
-    title: str, caption: str, groups: Mapping[str, FollowUp], clock: str, topic: Topic
+    title: str, caption: str, groups: Mapping[str, FollowUp], clock: str, unit: str, topic: Topic
 ) -> list[Exhibit]:
     """Curves, and a table with the numbers at risk. `groups` are by label."""
     ends = {
@@ -98,6 +99,7 @@ def risk_over_time(
     }
     if max(ends.values(), default=0) <= 0:
         return []
+    clock = with_unit(clock, unit)
     step = round_step(max(ends.values()) / 9)
     series: list[Series] = []
     competing: list[Series] = []
@@ -120,7 +122,7 @@ def risk_over_time(
     if any(group.competing is not None for group in groups.values()):
         estimator = "Aalen-Johansen estimates of the cumulative incidence"
     caption = (
-        f"{caption} {estimator} with 95% intervals, read off at every {step / 5:g} on the axis of time, "
+        f"{caption} {estimator} with 95% intervals, in steps of {span_text(step / 5, unit)}, "
         f"for as long as {SMALLEST_GROUP} patients are at risk."
     ).strip()
     panels = [Panel(x_label=clock, y_label="Patients with the event (%)", series=tuple(series))]
@@ -141,7 +143,7 @@ def risk_over_time(
             topic=topic,
             columns=(clock, *chain.from_iterable(heads)),
             rows=tuple(
-                (f"{when:,.10g}", *(cell for label in ends for cell in cells[when].get(label, (None, None))))
+                (f"{when:.10g}", *(cell for label in ends for cell in cells[when].get(label, (None, None))))
                 for when in sorted(cells)
             ),
             formats={risk: "percent" for _, risk in heads},

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
+import pandas as pd
+
 from riskfold.core.exhibits import Chart, Exhibit
 from riskfold.core.privacy import SMALLEST_GROUP
 from riskfold.results.content import ModelResults, OutcomeResults, Subgroup
 from riskfold.results.divisions import Divisions
+from riskfold.results.groups import is_cut
 from riskfold.results.outcome.breakdowns import MOST_MARKS, Part, breakdown_tables, forest_panels
 from riskfold.results.outcome.validations import (
     LEFT_OUT,
@@ -27,12 +30,21 @@ def enter_subgroups(
     """Enter each subgroup's figures in `results`, and return the titles of the traits."""
     traits = []
     for validation in validations:
-        for trait, groups in Divisions(findings, settings, validation.cohort).subgroups.items():
+        divisions = Divisions(findings, settings, validation.cohort)
+        for trait, groups in divisions.subgroups.items():
             traits.append(trait)
+            cut, incomplete = is_cut(divisions.traits[trait]), bool(pd.isna(divisions.traits[trait]).any())
             for name in asked_for(findings, validation):
                 figures, _ = validation.by_part(name, groups, validation.folds_for(findings.models[name]))
                 results[name].performance.subgroups += (
-                    Subgroup(evaluation=validation.evaluation, trait=trait, label=label, figures=found)
+                    Subgroup(
+                        evaluation=validation.evaluation,
+                        trait=trait,
+                        label=label,
+                        figures=found,
+                        cut=cut,
+                        incomplete=incomplete,
+                    )
                     for label, found in zip(groups.labels, figures, strict=True)
                 )
     return list(dict.fromkeys(traits))
