@@ -3,7 +3,7 @@
 The objective is glmnet's: the mean loss + penalty * (l1_ratio * |b|_1 + (1 - l1_ratio) / 2 * |b|^2).
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -63,29 +63,28 @@ class Paths:
         self._kept = slice(None if likelihood.has_intercept else -1)
         self._lasso = self._patients * np.array(l1_ratios, dtype=np.float64)[:, None] * penalties
         self._ridge = self._patients * np.asarray(penalties) - self._lasso
-        self._descents = [
+        self._descents: list[_Descent | SparseDescent] = [
             SparseDescent(likelihood, z) if isinstance(z, SparseColumns) else _Descent(likelihood, z)
             for _ in l1_ratios
         ]
 
     def extend(self, stop: int, tolerance: float) -> Floats:
         """(l1_ratios, penalties not yet fitted up to `stop`, coefficients): slopes, then any intercept."""
-        return self._extended(stop, tolerance, "beta")[..., self._kept]
+        found = np.array([descent.beta.copy() for descent in self._solved(stop, tolerance)])
+        return found.reshape(len(self._descents), -1, len(self._descents[0].beta))[..., self._kept]
 
-    def extend_sums(self, stop: int, tolerance: float) -> Floats:
-        """The same, with every patient's linear predictor in place of the coefficients."""
-        return self._extended(stop, tolerance, "eta")
+    def extend_sums(self, stop: int, tolerance: float) -> list[tuple[Floats, float]]:
+        """For the same fits, in one list: every patient's linear predictor, and the loss."""
+        return [(descent.eta.copy(), descent.loss) for descent in self._solved(stop, tolerance)]
 
-    def _extended(self, stop: int, tolerance: float, wanted: str) -> Floats:
+    def _solved(self, stop: int, tolerance: float) -> Iterator["_Descent | SparseDescent"]:
         lasso, ridge = self._lasso[:, self._done : stop], np.maximum(self._ridge[:, self._done : stop], 0.0)
         self._done += lasso.shape[1]
-        found = np.empty((*lasso.shape, len(getattr(self._descents[0], wanted))))
-        for descent, path, l1s, l2s in zip(self._descents, found, lasso.tolist(), ridge.tolist(), strict=True):
-            for q, (l1, l2) in enumerate(zip(l1s, l2s, strict=True)):
+        for descent, l1s, l2s in zip(self._descents, lasso.tolist(), ridge.tolist(), strict=True):
+            for l1, l2 in zip(l1s, l2s, strict=True):
                 if not descent.solve(l1, l2, self._patients * tolerance):
                     raise FitError("The elastic net did not converge. Give it a larger `penalty`.")
-                path[q] = getattr(descent, wanted)
-        return found
+                yield descent
 
 
 def elastic_net_paths(
@@ -137,7 +136,7 @@ class _Descent:
         self._patients, self._parts = aligned_zeros(4, everyone), np.zeros((5, len(likelihood.y)))
         self.beta, self.eta = np.zeros(size), self._patients[ETA]
         self.beta[-1] = self.eta[:] = _null(likelihood)
-        self._loss, self._parts[:4] = likelihood.at(self.eta[likelihood.order])
+        self.loss, self._parts[:4] = likelihood.at(self.eta[likelihood.order])
         self._patients[:ETA, likelihood.order] = self._parts[:ETA]
         self._gradient = self._whole_gradient()
         self._work_on(np.arange(size if size <= max(_FEW, len(likelihood.y) / _TALL) else 0))
@@ -188,8 +187,8 @@ class _Descent:
             if steps or (count <= patients and not len(self._hessian)):
                 self._renew_hessian(exact=stuck or count * _TALL_FOR_COX > patients)
             problem = self._likelihood, self._zt, self._members, self._local, self._hessian
-            state, most = (self._patients, self._parts, self._loss), (_MAX_STEPS if stuck else patience) - steps
-            worst, self._loss, taken = descend(*problem, *state, (l1, l2, enough), most, stuck)
+            state, most = (self._patients, self._parts, self.loss), (_MAX_STEPS if stuck else patience) - steps
+            worst, self.loss, taken = descend(*problem, *state, (l1, l2, enough), most, stuck)
             if worst < enough:
                 self.beta[self._members] = self._local[BETA, :count]
                 return True

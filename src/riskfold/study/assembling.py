@@ -1,7 +1,7 @@
 """The step from findings to results. Every fit is done by now."""
 
 from collections.abc import Sequence
-from importlib.metadata import version
+from importlib import import_module
 from platform import python_version
 
 from riskfold.core.exhibits import Note
@@ -38,7 +38,7 @@ def assemble(plan: Plan, findings: Sequence[OutcomeFindings]) -> Results:
         seed=settings.seed,
         data_hash=fingerprint(*(records.fingerprint() for records in (plan.records, *plan.external.values()))),
         versions={"riskfold": __version__, "python": python_version()}
-        | {package: version(package) for package in ("numpy", "scipy", "pandas", "numba")},
+        | {package: import_module(package).__version__ for package in ("numpy", "scipy", "pandas", "numba")},
         study=study.as_run(),
         criteria={text: Glossary(plan.records.recipe).words(text) for text in settings.cohort.include},
         scales={scale.name: scale.label or scale.name for scale in _scales(plan.records.recipe)},

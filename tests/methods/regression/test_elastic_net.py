@@ -51,7 +51,7 @@ def test_cox_agrees_with_glmnet():
 
 @settings(derandomize=True, max_examples=40, deadline=None)
 @given(
-    st.integers(0, 10**6), st.integers(12, 80), st.integers(1, 100), st.sampled_from([0, 0.5, 1]), st.booleans()
+    st.integers(0, 10**6), st.integers(12, 80), st.integers(1, 300), st.sampled_from([0, 0.5, 1]), st.booleans()
 )
 def test_paths_meet_the_optimality_conditions(seed, patients, items, ratio, survival):
     x, y = ratings(seed, patients, items, effect=4)

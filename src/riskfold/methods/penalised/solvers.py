@@ -56,10 +56,12 @@ class _CompiledSolver:
             )
 
         def losses(stop: int) -> Losses:
-            etas = paths.extend_sums(stop, _SCORED).reshape(-1, len(outcome))
+            fits = paths.extend_sums(stop, _SCORED)
             if likelihood.has_intercept:
-                return Losses(_losses(held_out, etas), weight.sum())
-            return Losses(_losses(everyone, etas) - _losses(likelihood, etas), len(split.test))
+                return Losses(np.array([held_out.at(eta[split.test])[0] for eta, _ in fits]), weight.sum())
+            return Losses(
+                np.array([everyone.at(eta[everyone.order])[0] - own for eta, own in fits]), len(split.test)
+            )
 
         return losses
 
@@ -93,10 +95,6 @@ class _ProximalSolver:
 def _penalised_family(outcome: Outcome) -> Family:
     """Unlike `family_of`, it takes held-out patients who lack a level."""
     return FAMILIES[outcome.kind](outcome).for_penalty()
-
-
-def _losses(likelihood: Likelihood, etas: Floats) -> Floats:
-    return np.array([likelihood.at(eta[likelihood.order])[0] for eta in etas])
 
 
 Solver = _CompiledSolver | _ProximalSolver
