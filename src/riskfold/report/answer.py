@@ -126,9 +126,10 @@ def _why(outcome: OutcomeResults, advice: Advice) -> Iterator[str]:
         elif verdict and all(
             one.finding == "slightly_better_than_chance" for one in verdict.on("discrimination")
         ):
-            yield f"The best beat chance, but by less than the {SLIGHT:g} that was taken as the least of use."
+            yield f"The best beat chance, but by less than {SLIGHT:g}, which is too little to be of use."
         else:
-            yield "None was shown to tell patients apart better than chance, by enough, wherever it was tested."
+            everywhere = " in every cohort" * (len(outcome.basis) > 1)
+            yield f"None was shown to beat chance by a useful margin{everywhere}."
 
 
 def _others(outcome: OutcomeResults, advice: Advice) -> Iterator[str]:
