@@ -169,7 +169,7 @@ def aligned_zeros(*shape: int, dtype: type = np.float64) -> Any:
     """An array that starts on a cache line."""
     memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
     # Several times quicker than `memory.ctypes.data`.
-    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))
     return np.ndarray(shape, dtype, memory, -address % CACHE_LINE)
 
 

@@ -39,7 +39,7 @@ def grid(predictor: Predictor, column: Floats) -> Floats:
     step = round_step((high - low) / _MOST_POINTS)
     if predictor.flag or predictor.whole:
         step = max(step, 1.0)
-    return step * np.arange(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)
+    return step * np.arange(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1, dtype=np.float64)
 
 
 class Effects:

@@ -33,7 +33,8 @@ LEAF = Branching()
 
 def counted_node(patients: int, events: int, branching: Branching = LEAF) -> Node:
     """A node whose risk is its share of events, with the Wilson interval."""
-    return Node(patients=patients, events=events, risk=wilson(events, patients), **branching._asdict())
+    onward = branching._asdict() if branching.children else {}
+    return Node(patients=patients, events=events, risk=wilson(events, patients), **onward)
 
 
 def count_nodes(branchings: Sequence[Branching], train: Cohort) -> list[Node]:
@@ -88,13 +89,12 @@ def _merge_small_leaves(branchings: Sequence[Branching], sums: Floats) -> list[t
 def group_leaves(nodes: Sequence[Node], group_of: Callable[[float], Group]) -> Tree:
     """The tree in which each leaf has the group that `group_of` gives for its risk. Groups rise in risk."""
     risks = {index: node.risk.estimate or 0.0 for index, node in enumerate(nodes) if not node.children}
-    found = {index: group_of(risks[index]) for index in sorted(risks, key=risks.__getitem__)}
-    groups = tuple(dict.fromkeys(found.values()))
-    grouped = (
-        node if node.children else node.model_copy(update={"group": groups.index(found[index])})
-        for index, node in enumerate(nodes)
-    )
-    return Tree(nodes=tuple(grouped), groups=groups)
+    groups: dict[Group, int] = {}
+    grouped = list(nodes)
+    for index in sorted(risks, key=risks.__getitem__):
+        number = groups.setdefault(group_of(risks[index]), len(groups))
+        grouped[index] = nodes[index].model_copy(update={"group": number})
+    return Tree(nodes=tuple(grouped), groups=tuple(groups))
 
 
 def round_cut(below: float, above: float, on_cut: Literal["lower", "upper"]) -> float:
@@ -106,6 +106,9 @@ def round_cut(below: float, above: float, on_cut: Literal["lower", "upper"]) -> 
     coarsest = -math.floor(math.log10(max(abs(below), abs(above)))) - 1
     for digits in range(coarsest, coarsest + 13):
         nearest, step = round(middle, digits), 10.0**-digits
+        # The neighbours are farther from halfway, so they can only serve if the nearest almost does.
+        if abs(nearest - middle) > above - below + 2 * TIE * abs(nearest):
+            continue
         for cut in (nearest, round(nearest - step, digits), round(nearest + step, digits)):
             edge = cut + TIE * abs(cut) if on_cut == "lower" else cut - TIE * abs(cut)
             if below <= edge < above if on_cut == "lower" else below < edge <= above:
