@@ -23,7 +23,7 @@ MAX_RHAT, MIN_ESS, MAX_DRAWS = 1.01, 400, 16_000
 _MAX_POINTS = 2_000_000
 _WARM_UP = 40
 #: The share of moves to accept: with several leaps; and with one, where a second would double a draw's cost.
-_ACCEPTANCE, _ACCEPTANCE_OF_ONE = 0.93, 0.85
+_ACCEPTANCE, _ACCEPTANCE_OF_ONE = 0.93, 0.7
 #: A third of a normal's orbit: a little past independence, which makes up for the moves that are refused.
 _LENGTH, _MAX_LEAPS = 2.2, 24
 #: A step this long is a whole draw by itself.
@@ -48,7 +48,7 @@ class Chains:
         starts, metric = fit.draws(CHAINS, rng), np.linalg.cholesky(fit.covariance)
         with np.errstate(all="ignore"):
             starts[~np.isfinite(_density(fit, starts)[0])] = fit.mode
-        chains = cls(np.zeros((CHAINS, 0, len(fit.mode))), starts, fit.mode, metric, _LENGTH / 3, rng)
+        chains = cls(np.zeros((CHAINS, 0, len(fit.mode))), starts, fit.mode, metric, _LENGTH, rng)
         chains._run(fit, _WARM_UP, adapt=True)
         return chains
 
