@@ -39,8 +39,8 @@ _GUESS = np.array([[0.2, 0.2, 0.05, 0.05], [0.1, 0.05, 0.05, 0.05]]).ravel() ** 
 _TRUST = 1.0
 #: In a smaller cohort than this, the knee stays at the same share of the patients.
 _SMALL = 200
-#: The standard errors from which a line is raised, and from which it is steepened.
-_TO_RAISE, _TO_STEEPEN = 2.0, 4.0
+#: With so many events, a line is raised, or steepened, only by more than 1. With more, the bar soon vanishes.
+_TO_RAISE, _TO_STEEPEN = 13.0, 75.0
 _ROUNDS, _LEAST_SLOPE = 15, 0.05
 
 
@@ -54,7 +54,7 @@ class _Rows(NamedTuple):
     patient: Ints
 
 
-def learn_correction(held: HeldOut, end: float, beyond: int = 20) -> Correction | None:
+def learn_correction(held: HeldOut, end: float, beyond: int = 23) -> Correction | None:
     """For a model that predicts up to the time `end`, with so many patients `beyond` the knee.
 
     None if no fold could be judged.
@@ -75,9 +75,8 @@ def learn_correction(held: HeldOut, end: float, beyond: int = 20) -> Correction 
     knees = (centre + np.quantile(rows.log_hazard - centre[rows.cell], 1 - share)).round(1)
     rows = rows._replace(log_hazard=bent(rows.log_hazard, knees[rows.cell]), weight=rows.weight / repeats)
     shift, tilt = _shrunk_lines(rows, centre, shape)
-    spread = max(expected @ (rows.log_hazard - centre[rows.cell]) ** 2 / repeats, 1e-12)
-    shift = _if_clear(shift, _TO_RAISE / events**0.5)
-    tilt = np.maximum(_if_clear(tilt, _TO_STEEPEN / spread**0.5), _LEAST_SLOPE - 1)
+    shift = _if_clear(shift, _TO_RAISE / events)
+    tilt = np.maximum(_if_clear(tilt, (_TO_STEEPEN / events) ** 2), _LEAST_SLOPE - 1)
     return Correction(
         landmarks=landmarks,
         horizons=horizons,
