@@ -37,8 +37,8 @@ RECALIBRATION = (
 _GUESS = np.array([[0.2, 0.2, 0.05, 0.05], [0.1, 0.05, 0.05, 0.05]]).ravel() ** 2
 #: The degrees of freedom that draw a variance to its guess.
 _TRUST = 1.0
-#: In a smaller cohort than this, the knee stays at the same share of the patients.
-_SMALL = 200
+#: So many patients lie beyond the knee, and no more than this share of them.
+_BEYOND, _MOST_BEYOND = 24, 0.12
 #: With so many events, a line is raised, or steepened, only by more than 1. With more, the bar soon vanishes.
 _TO_RAISE, _TO_STEEPEN = 13.0, 75.0
 _ROUNDS, _LEAST_SLOPE = 15, 0.05
@@ -54,11 +54,8 @@ class _Rows(NamedTuple):
     patient: Ints
 
 
-def learn_correction(held: HeldOut, end: float, beyond: int = 23) -> Correction | None:
-    """For a model that predicts up to the time `end`, with so many patients `beyond` the knee.
-
-    None if no fold could be judged.
-    """
+def learn_correction(held: HeldOut, end: float) -> Correction | None:
+    """For a model that predicts up to the time `end`. None if no fold could be judged."""
     outcome, landmarks, horizons = held.outcome, held.landmarks, held.horizons
     shape, cells = (len(landmarks), len(horizons)), list(_cells(held))
     if not any(cell.event.any() for cell in cells):
@@ -71,7 +68,7 @@ def learn_correction(held: HeldOut, end: float, beyond: int = 23) -> Correction 
     weights = np.bincount(rows.cell, expected, math.prod(shape))
     sums = np.bincount(rows.cell, expected * rows.log_hazard, math.prod(shape))
     centre = np.where(weights > 0, sums / np.maximum(weights, 1e-300), sums.sum() / weights.sum())
-    share = beyond / max(len(outcome), _SMALL)
+    share = min(_BEYOND / len(outcome), _MOST_BEYOND)
     knees = (centre + np.quantile(rows.log_hazard - centre[rows.cell], 1 - share)).round(1)
     rows = rows._replace(log_hazard=bent(rows.log_hazard, knees[rows.cell]), weight=rows.weight / repeats)
     shift, tilt = _shrunk_lines(rows, centre, shape)

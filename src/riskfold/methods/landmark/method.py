@@ -26,9 +26,6 @@ from riskfold.methods.smooth.wording import ON_MISSING, REFERENCES, pairs_in_wor
 from riskfold.modelfile.histories import SUMMARIES
 from riskfold.outcomes import Survival
 
-#: More patients than for a joint model: this one assumes less, so its highest risks owe more to chance.
-_BEYOND_THE_KNEE = 27
-
 
 class LandmarkMethod(Method):
     long_name: ClassVar[str] = "landmark model"
@@ -69,7 +66,7 @@ class LandmarkMethod(Method):
         model, correction = fit_landmarks(train), None
         if self.recalibrate:
             held = held_out(lambda part, _: fit_landmarks(part).block, train, inner)
-            correction = learn_correction(held, model.block.end, _BEYOND_THE_KNEE)
+            correction = learn_correction(held, model.block.end)
         if not inner.final:
             return Fit(
                 model.block, correction=correction, alternatives={PLAIN: model.block} if correction else {}
