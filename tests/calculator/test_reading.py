@@ -106,6 +106,16 @@ def test_a_published_rule_shows_each_criterion_with_the_patients_value(open_page
     expect(page.locator(".grave")).to_contain_text("At least 4 on two of P2, P3, P6 and G9")
 
 
+def test_a_period_that_was_not_validated_has_a_notice(open_page):
+    page = open_patient(open_page, "cox")
+    notice = page.locator("#explanation .notice", has_text="This period was not validated")
+    expect(notice).to_have_count(0)
+    enter(page, {"(landmark)": 0.25})
+    expect(notice).to_have_count(1)
+    enter(page, {"(landmark)": 0, "(horizon)": 0.7})
+    expect(notice).to_have_count(1)
+
+
 def test_a_risk_over_time_has_its_period(open_page):
     page = open_patient(open_page, "cox")
     enter(page, {"(horizon)": 2})

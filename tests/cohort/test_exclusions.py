@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from riskfold.cohort.event_words import likely_event
 from riskfold.core.errors import DataError
+from riskfold.reading.event_words import likely_event
 from tests.cohort.making import outcome, records
 
 ROW = np.arange(200)

@@ -93,7 +93,7 @@ def test_labelled_codes_are_given_as_the_code_or_the_label(kind):
     variables = {"arm": {"labels": {1: "low", 2: "high"}} | kind}
     own = records(OWN, variables=variables)
     schema = own.schema(["arm", "arm == 2"])
-    assert schema.inputs[0].levels == (("low", "high") if kind else ("high", "low"))
+    assert schema.inputs[0].levels == ("low", "high")
     new = records("id,arm / 1,1 / 2,High", variables=variables, schema=schema)
     np.testing.assert_equal(new.cohort(schema).x, own.cohort(schema).x[:2])
     assert new.cohort(schema).x[:, 1].tolist() == [0, 1]

@@ -23,7 +23,7 @@ def test_a_whole_scale_gives_a_predictor_for_each_item():
     assert [predictor.item for predictor in schema.predictors] == PANSS
     first = schema.predictors[0]
     assert (first.name, first.family) == ("baseline.P1 - week2.P1", "baseline.panss - week2.panss")
-    assert (first.label, first.timepoint) == ("Drop in P1 delusions from baseline to week2", "week2")
+    assert (first.label, first.timepoint) == ("Drop in P1 delusions from baseline to week 2", "week2")
 
 
 def test_the_schema_alone_computes_the_predictors_from_the_inputs():

@@ -65,9 +65,9 @@ def summary_of(file: ModelFile, glossary: Glossary) -> PageSummary:
         if scale
         else f"The chance of {'each level of ' * bool(target.levels)}this outcome"
     )
-    if words and words.casefold() != outcome.casefold():
+    if words and words.casefold() != outcome.casefold() and not (has_label and glossary.is_code(definition)):
         predicts += f", defined as: {words}"
-    competing = glossary.words(parse_accepted(target.competing)) if target.competing else ""
+    competing = target.competing_label or (target.competing and glossary.words(target.competing))
     if competing:
         predicts += f", before the competing event ({competing})"
     period, when = _timing(file, definition, glossary)

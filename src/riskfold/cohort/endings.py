@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from riskfold.cohort.event_words import event_likelihood
+from riskfold.cohort.pairs import event_codes, pairs_in
 from riskfold.cohort.values import Values
 from riskfold.core.errors import DataError
 from riskfold.core.text import counted, listed
@@ -15,12 +15,14 @@ from riskfold.core.types import Bools, Floats, Ints
 from riskfold.expressions.evaluator import COMPARISONS
 from riskfold.expressions.syntax import Call, Expression, Name, joined, unparse, walk
 from riskfold.reading.cells import label
+from riskfold.reading.event_words import ALIVE, DEAD, DEAD_ABROAD, event_likelihood
+from riskfold.reading.sheet import fold
 from riskfold.reading.words import has, made_of, words
 
 #: A number with more values than this is a measurement, and no status.
 _MOST_CODES = 8
-_DEAD = r"deaths?|dead|died|deceased|mortality|expired|exitus|dth\w*|verstorben|tot|d[eé]c[eéè]\w+|fallecid\w"
-_ALIVE = r"alive|living|survived"
+_SCREENED = 200
+_DEAD = f"{DEAD}|{DEAD_ABROAD}"
 _STATUS = r"\w?stat|fustat|status|state|outcome|events?|vital|reason|disposition|ending"
 _WHEN = r"date|dt|on|time|days?|weeks?|months?|years?|age|cause"
 _FILLER = (
@@ -86,7 +88,40 @@ def other_ending(
                 )
                 if found:
                     return found
+    return _in_pairs(values, rows, event, among, censored, time)
+
+
+def _in_pairs(
+    values: Values, rows: Ints, event: Expression, among: Bools, censored: Bools, time: Floats
+) -> Ending | None:
+    """Another event with a time of its own, which is just when these patients were censored."""
+    store, some = values.store, np.flatnonzero(among)[:_SCREENED]
+    columns = {
+        heading: column
+        for table in (store.visits.table, store.patients.table)
+        for key, heading in table.names.items()
+        if store.holder(key) and key not in store.scale_of and key not in store.log.faults
+        if not store.is_repeated(key) and isinstance(column := store.values(key), np.ndarray)
+    }
+    # The outcome's own time is one of these.
+    if sum((column[some] == time[some]).sum() > len(some) / 2 for column in columns.values()) < 2:
+        return None
+    own = {term.key for term in values.vocabulary.reached(event)}
+    for pair in pairs_in({heading: column[rows] for heading, column in columns.items()}):
+        ends, status = columns[pair.time], columns[pair.status]
+        codes = event_codes(pair, ends[rows], status[rows])
+        ended = rows[(censored & np.isin(status, codes))[rows]]
+        # After an event that rules this one out, nobody is followed further.
+        final = (ends < time)[rows].mean() < 0.02
+        if fold(pair.status) in own or not (final and len(ended) and (ends == time)[ended].mean() > 0.9):
+            continue
+        if found := _one_of(pair.status, pd.Series(status), among & (ends == time), codes):
+            return _without(event, found._replace(sign=f"{found.sign} at the end of follow-up"))
     return None
+
+
+def _without(event: Expression, found: Ending) -> Ending:
+    return found._replace(condition=Call("and", (found.condition, Call("not", (event,)))))
 
 
 def _comparisons(values: Values, event: Expression) -> Iterator[tuple[str, str]]:
@@ -116,7 +151,7 @@ def in_status(name: str, column: pd.Series, among: Bools, without_event: pd.Seri
 
 
 def may_tell_of_death(heading: str) -> bool:
-    return _made_of(heading, f"{_DEAD}|{_ALIVE}|{_STATUS}|os|dod", _WHEN, r"cv|cvd|cardiac|cancer|other|non")
+    return _made_of(heading, f"{_DEAD}|{ALIVE}|{_STATUS}|os|dod", _WHEN, r"cv|cvd|cardiac|cancer|other|non")
 
 
 def in_deaths(name: str, column: pd.Series, among: Bools, event: Expression) -> Ending | None:
@@ -127,13 +162,13 @@ def in_deaths(name: str, column: pd.Series, among: Bools, event: Expression) -> 
     if is_text and (dead := [text for text in known.unique() if _means_death(text)]):
         found = _one_of(name, column, among, dead)
     elif not is_text and known.isin((0, 1)).all():
-        if has(name, f"{_DEAD}|{_ALIVE}|os"):
-            found = _one_of(name, column, among, [float(names_death or not has(name, _ALIVE))])
+        if has(name, f"{_DEAD}|{ALIVE}|os"):
+            found = _one_of(name, column, among, [float(names_death or not has(name, ALIVE))])
     elif names_death and timed and len(known) < 0.95 * len(column):
         patients = among & column.notna().to_numpy()
         condition = Call("not", (Call("missing", (Name(name),)),))
         found = Ending(condition, patients, f"`{name}` is filled in") if patients.any() else None
-    return found and found._replace(condition=Call("and", (found.condition, Call("not", (event,)))))
+    return found and _without(event, found)
 
 
 def _one_of(name: str, column: pd.Series, among: Bools, codes: Iterable[float | str]) -> Ending | None:
@@ -150,7 +185,7 @@ def _made_of(text: str, needed: str, *allowed: str) -> bool:
 
 
 def _means_death(category: str) -> bool:
-    return has(category, _DEAD) and not has(category, f"not|no|{_ALIVE}")
+    return has(category, _DEAD) and not has(category, f"not|no|{ALIVE}")
 
 
 def _means_censoring(category: str) -> bool:

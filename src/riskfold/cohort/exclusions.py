@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from riskfold.cohort.event_words import event_likelihood
 from riskfold.cohort.values import Values
 from riskfold.core.errors import DataError
 from riskfold.core.privacy import SMALLEST_GROUP
@@ -13,6 +12,7 @@ from riskfold.core.recipe import OutcomeSettings
 from riskfold.core.text import counted
 from riskfold.core.types import Bools, Floats, Ints
 from riskfold.expressions.syntax import Call, Expression, Name, parse_accepted, unparse
+from riskfold.reading.event_words import event_likelihood
 from riskfold.scales.glossary import Glossary
 
 #: A difference between the groups' shares of blanks that is likelier than this by chance is let pass.

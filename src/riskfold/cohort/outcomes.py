@@ -88,6 +88,8 @@ def _refuse_idle_settings(name: str, settings: OutcomeSettings, outcome: Outcome
             f"`{timed[0]}` needs times of follow-up. Remove it from "
             f'[outcomes.{name}], or use type = "survival", or a `value` such as event_within(days, died, 90).'
         )
+    if settings.competing_label and not settings.competing:
+        raise StudyError(f"`competing_label` names a competing event. Add `competing` to [outcomes.{name}].")
     if settings.threshold and outcome.levels:
         raise StudyError(
             f"`threshold` is a risk of one event, and `{name}` has several levels. Remove it from "

@@ -15,12 +15,16 @@ from riskfold.core.errors import DataError, LimitError, StudyError
 from riskfold.core.privacy import SMALLEST_GROUP
 from riskfold.core.ranges import with_ranges
 from riskfold.core.schema import OTHER, Factor, Knots, Predictor, Schema, Variable
+from riskfold.core.text import unit_text
 from riskfold.core.types import Ints
 from riskfold.expressions.evaluator import TRANSFORMS, Column
 from riskfold.expressions.syntax import Call, Expression, Name, names, parse, rewrite, unparse
+from riskfold.expressions.words import name_in_words
 from riskfold.reading.sheet import fold
 
 MAX_CATEGORIES = 1_000
+
+_SIGNS = {"<": "<", "<=": "≤", ">": ">", ">=": "≥"}
 
 
 class _Entry(NamedTuple):
@@ -157,8 +161,9 @@ class SchemaBuilder:
                 (start, stem), (end, other) = vocabulary.split(first), vocabulary.split(second)
                 if start and end and stem == other:
                     source, timepoints = vocabulary[first].variable, self._values.store.recipe.timepoints
-                    what = source.title.removesuffix(f" at {start}")
                     rises = timepoints[start].at > timepoints[end].at
+                    start, end = name_in_words(start), name_in_words(end)
+                    what = source.title.removesuffix(f" at {start}")
                     label = (
                         f"Rise in {what} from {end} to {start}"
                         if rises
@@ -167,6 +172,11 @@ class SchemaBuilder:
                     span = source.range and source.range[1] - source.range[0]
                     limits = (-span, span) if span else None
                     return variable.model_copy(update={"label": label, "unit": source.unit, "range": limits})
+            case Call(operator, (Name(only), float() as cut)) if operator in _SIGNS:
+                source = vocabulary[only].variable
+                if not source.levels:
+                    label = f"{source.title} {_SIGNS[operator]} {cut:.10g} {unit_text(source.unit)}".rstrip()
+                    return variable.model_copy(update={"label": label})
         return variable
 
     def _collect(self, expression: Expression, written: str, repeated: bool) -> None:

@@ -6,7 +6,6 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from riskfold.cohort.event_words import likely_event
 from riskfold.cohort.linking import comparable
 from riskfold.cohort.store import Store
 from riskfold.cohort.terms import Term
@@ -17,6 +16,7 @@ from riskfold.core.schema import Schema
 from riskfold.core.types import Bools, Floats, Ints
 from riskfold.expressions.evaluator import Column, evaluate
 from riskfold.expressions.syntax import Call, Expression, Name, parse, rewrite, unparse
+from riskfold.reading.event_words import likely_event
 from riskfold.reading.sheet import fold
 from riskfold.reading.table import TypedTable, picked
 

@@ -26,6 +26,7 @@ from riskfold.expressions.syntax import (
     unparse,
     walk,
 )
+from riskfold.expressions.words import name_in_words
 from riskfold.reading.sheet import fold
 from riskfold.scales.catalogue import items_of, ranges, scale_key
 from riskfold.scales.units import in_stated_unit
@@ -205,7 +206,7 @@ class Vocabulary:
         variable = declared_variable(stem, settings)
         changes: dict[str, object] = {}
         if timepoint:
-            title = f"{variable.title} at {timepoint}"
+            title = f"{variable.title} at {name_in_words(timepoint)}"
             changes |= {"name": at(timepoint, stem), "timepoint": timepoint, "label": title}
         if isinstance(values, pd.Categorical):
             changes |= {"type": "ordinal" if values.ordered else "nominal", "levels": tuple(values.categories)}
@@ -241,7 +242,7 @@ class Vocabulary:
         settings = self._declared(timepoint, part)
         variable = Variable(
             name=name,
-            label=(settings.label or title or part) + (f" at {timepoint}" if timepoint else ""),
+            label=(settings.label or title or part) + (f" at {name_in_words(timepoint)}" if timepoint else ""),
             type="ordinal" if settings.type == "ordinal" else "number",
             range=ranges(scale).get(part, (0.0, 1.0)),
             flag=part in scale.criteria,
@@ -255,7 +256,7 @@ class Vocabulary:
         variable = self.describe(at(timepoint, stem), expression)
         changes = settings.model_dump(exclude_defaults=True, exclude={"levels", "labels"})
         if timepoint:
-            changes["label"] = f"{settings.label or stem} at {timepoint}"
+            changes["label"] = f"{settings.label or stem} at {name_in_words(timepoint)}"
         entered = any(self[name].date or self[name].sustained for name in names(expression))
         return Term(variable.model_copy(update=changes), "", expression, entered)
 

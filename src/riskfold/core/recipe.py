@@ -119,7 +119,7 @@ class DataSettings(Frozen):
 
 class VariableSettings(Frozen):
     type: Literal["number", "ordinal", "nominal"] | None = None
-    #: An ordinal column's categories, from lowest to highest.
+    #: An ordinal column's categories, from lowest to highest; or a nominal one's, from the reference on.
     levels: tuple[str, ...] = ()
     unit: str = ""
     range: tuple[float, float] | None = None
@@ -196,6 +196,7 @@ class OutcomeSettings(Frozen):
     event: str | None = None
     #: What ends follow-up and rules the event out. False says that every other ending is censoring.
     competing: str | Literal[False] | None = None
+    competing_label: str = ""
     #: When each patient came under observation, on the clock of `time`.
     entry: str | None = None
     horizons: OneOrMore[float] | None = None

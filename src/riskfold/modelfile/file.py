@@ -40,6 +40,8 @@ class Target(Frozen):
     definition: str = ""
     #: The expression for a competing event. Risks are then of the event coming first.
     competing: str = ""
+    #: Written only where there is one, so that other files stay as earlier readers know them.
+    competing_label: str = Field(default="", exclude_if=lambda label: not label)
     range: tuple[float, float] | None = None
     #: For categories: the levels of which it gives the chances, in their order.
     levels: tuple[str, ...] = ()

@@ -98,11 +98,21 @@ def read_column(
             levels = levels or tuple(label(level).strip() for level in cells.dtype.categories)
     kind = "text" if as_text or levels else _kind(codes, texts, variable)
     if kind == "text":
-        return _as_text(codes, texts, levels, {**(value_labels or {}), **variable.labels})
+        typed = _as_text(codes, texts, levels, {**(value_labels or {}), **variable.labels})
+        return _in_declared_order(typed, variable) if variable.type == "nominal" else typed
     values, doubts = _as_numbers(cells, texts, kind, file_mark, settings)
     doubts = [replace(doubt, which=np.r_[doubt.which, False][codes]) for doubt in doubts if doubt.which.any()]
     typed = Typed(np.r_[values, np.nan][codes], kind, doubts, coded)
     return typed if kind == "flag" else _without(typed, missing, settings)
+
+
+def _in_declared_order(typed: Typed, variable: VariableSettings) -> Typed:
+    """The first category is the reference. Each file gets all that are declared, so that files stack alike."""
+    found = pd.Categorical(typed.values).as_unordered()
+    spelt = {text.casefold(): text for text in found.categories}
+    declared = (spelt.get(text.casefold(), text) for text in variable.levels or variable.labels.values())
+    order = pd.Index(list(dict.fromkeys((*declared, *found.categories))), dtype=object)
+    return replace(typed, values=found.set_categories(order))
 
 
 def categories(codes: Ints, texts: Sequence[str]) -> pd.Categorical:

@@ -4,12 +4,11 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from riskfold.reading.spellings import TRUTHS, UNKNOWN
+from riskfold.reading.event_words import affirms
+from riskfold.reading.spellings import UNKNOWN
 
 ValueLabels = Mapping[Any, str]
 
-_PRESENT = re.compile(r"\b(dead|death|died|deceased|present|positive|event|case|relapsed?|failure)\b")
-_ABSENT = re.compile(r"^(no|not|non|none|never)\b|\b(alive|living|surviv\w+|censored|absent|negative|free)\b")
 _GRADED = re.compile(
     r"\d|\b(i{1,3}|iv|none|absent|minimal|slight|mild|moderate|marked|severe|extreme|never|rarely|sometimes"
     r"|often|always|(dis)?agree|low|medium|high|poor|fair|good|excellent|very|little|much|fully|completely"
@@ -33,13 +32,7 @@ def names_categories(labels: ValueLabels, codes: Collection[float]) -> bool:
     unknown = unknown_codes(labels)
     texts = {code: text.strip().casefold() for code, text in labels.items() if code not in unknown}
     if texts.keys() <= {0, 1}:
-        return _affirms(texts.get(0, "")) is True or _affirms(texts.get(1, "")) is False
+        return affirms(texts.get(0, "")) is True or affirms(texts.get(1, "")) is False
     if len(texts) <= 2:
         return True
     return sum(bool(_GRADED.search(text)) for text in texts.values()) < len(texts) / 2
-
-
-def _affirms(text: str) -> bool | None:
-    if text in TRUTHS:
-        return bool(TRUTHS[text])
-    return False if _ABSENT.search(text) else True if _PRESENT.search(text) else None

@@ -229,7 +229,7 @@ def abstract_section(results: Results) -> Section:
 def _design(results: Results, outcome: OutcomeResults, named: dict[str, ModelResults]) -> Iterator[str]:
     yield "The data were simulated. " * results.simulated
     yield f"Population: {sentence(results.population)} " * bool(results.population)
-    yield f"Outcome: {outcome.in_words}. " * bool(outcome.in_words)
+    yield f"Outcome: {outcome.label}{f' ({outcome.in_words})' * bool(outcome.in_words)}. "
     if outcome.advice:
         methods = listed(dict.fromkeys(model.long_name or model.method for model in named.values()))
         candidates = len({name for one in named.values() if one.learns for name in one.variables})

@@ -14,6 +14,7 @@ from riskfold.core.privacy import SMALLEST_GROUP, too_few
 from riskfold.core.text import with_unit
 from riskfold.core.types import Floats
 from riskfold.expressions.syntax import Name, parse, rewrite, unparse
+from riskfold.expressions.words import name_in_words
 from riskfold.results.groups import Groups, numbered
 from riskfold.results.settings import Course
 from riskfold.results.table_one import Tested, compare, count_cell
@@ -51,9 +52,10 @@ def course_exhibits(records: Records, course: Course, groups: Groups, caption: s
         return []
     first, *later = values
     label = course.label or records.schema([_at(first, course.value)]).predictors[0].label or course.value
-    label = label.removesuffix(f" at {first}").removesuffix(f", {first}").removesuffix(f" ({first})")
+    start = name_in_words(first)
+    label = label.removesuffix(f" at {start}").removesuffix(f", {start}").removesuffix(f" ({start})")
     if carried := [name for name in values if records.recipe.timepoints[name].carry_forward_after]:
-        caption += f"At {', '.join(carried)}, some ratings may be carried forward. "
+        caption += f"At {', '.join(map(name_in_words, carried))}, some ratings may be carried forward. "
     measures = {"Mean": values}
     if changes := _describable({name: values[name] - values[first] for name in later}, groups):
         measures[f"Change from {first}"] = changes
@@ -169,7 +171,7 @@ def _severities(
         enough = counts.sum(axis=1) > 0
         shares[enough, :, visit] = 100 * counts[enough] / counts[enough].sum(axis=1, keepdims=True)
         test = compare(severity, groups, records.clusters)
-        rows.append([timepoint, *[""] * len(members), *_p_values(test, records)])
+        rows.append([name_in_words(timepoint), *[""] * len(members), *_p_values(test, records)])
         rows += [
             [INDENT + name, *(count_cell(these, among) for among in members)]
             for name, these in zip(names, within, strict=True)

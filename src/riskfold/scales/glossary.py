@@ -2,7 +2,7 @@
 
 from riskfold.core.recipe import Recipe, Scale
 from riskfold.core.schema import Schema, Variable
-from riskfold.expressions.syntax import Expression, Name, parse, parse_accepted, rewrite, split_timepoint
+from riskfold.expressions.syntax import Call, Expression, Name, parse, parse_accepted, rewrite, split_timepoint
 from riskfold.expressions.words import in_words, name_in_words
 from riskfold.scales.catalogue import load_scale, ranges
 
@@ -18,6 +18,7 @@ class Glossary:
             variable.name.casefold(): variable
             for variable in ((*schema.inputs, *schema.derived) if schema else ())
         }
+        self._codes = {name.casefold(): settings.labels for name, settings in recipe.variables.items()}
         self._scales: dict[str, Scale] = {}
         for scale in map(load_scale, recipe.data.scales):
             for part in _parts(scale):
@@ -28,8 +29,25 @@ class Glossary:
 
     def words(self, expression: str | Expression) -> str:
         """An expression, or its text, in words. A derived value with no label is told by its definition."""
+        return in_words(self._plainest(expression), self.describe, self._time_unit)
+
+    def is_code(self, expression: str | Expression) -> bool:
+        """Whether it only asks for a code in a column with no label, as `relstat == 1` does."""
+        match self._plainest(expression):
+            case Call("==" | "!=", (Name(name), float())):
+                return not self._variable(self.split(name)[1]).label and not self.split(name)[0]
+        return False
+
+    def _plainest(self, expression: str | Expression) -> Expression:
         tree = parse_accepted(expression) if isinstance(expression, str) else expression
-        return in_words(self.spelt_out(tree), self.describe, self._time_unit)
+        return rewrite(self.spelt_out(tree), self._decoded)
+
+    def _decoded(self, part: Expression) -> Expression:
+        match part:
+            case Call("==" | "!=" as operator, (Name(name), float() as code)):
+                if meaning := self._codes.get(self.split(name)[1].casefold(), {}).get(f"{code:g}"):
+                    return Call(operator, (Name(name), meaning))
+        return part
 
     def spelt_out(self, expression: Expression) -> Expression:
         """With each derived value that has no label replaced by its definition."""

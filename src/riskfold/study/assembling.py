@@ -63,11 +63,13 @@ def _outcome_results(
     glossary = Glossary(recipe, time_unit=results.time_unit)
     words = glossary.words(expression)
     if isinstance(settings.competing, str):
-        results.competing_in_words = glossary.words(settings.competing)
+        results.competing_in_words = settings.competing_label or glossary.words(settings.competing)
     results.in_words = "" if words == name_in_words(expression) else words
     if results.label == "outcome" or (results.label == expression and results.in_words):
         # A draft calls its outcome just that, and `validate` names one by its condition. Words say more.
         results.label, results.in_words = words, ""
+    elif settings.label and glossary.is_code(expression):
+        results.in_words = ""
     definition = spelt_out(findings.settings, plan.records.recipe.derived)
     for name, model in findings.models.items():
         results.models[name].exhibits += model.method.notes_on(definition)

@@ -38,6 +38,7 @@ def model_files(plan: Plan, outcomes: Sequence[OutcomeFindings], results: Result
             type=outcome.kind,
             definition=spelt_out(findings.settings, plan.records.recipe.derived).definition,
             competing=findings.settings.competing or "",
+            competing_label=findings.settings.competing_label,
             range=outcome.range,
             levels=outcome.levels,
             higher=findings.settings.higher,

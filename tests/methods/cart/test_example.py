@@ -42,6 +42,6 @@ def test_the_learned_tree_starts_with_the_published_rule(study):
     fit = method.fit(
         records.cohort(records.schema(model.predictors), outcome).for_training(), Resampling(final=True)
     )
-    assert fit.rules[-1].startswith("If at least 2 of P1, P2, P3, P6, G9 lower by 2 or more at week2")
+    assert fit.rules[-1].startswith("If at least 2 of P1, P2, P3, P6, G9 lower by 2 or more at week 2")
     assert fit.rules[-1].endswith("likely responder: 78.7% (74.6–82.2%), 350 of 445 patients.")
     assert "Items: P1 delusions; P2 conceptual disorganization;" in fit.exhibits[0].caption

@@ -99,4 +99,4 @@ def test_a_composite_in_words():
     words = trees.branch_in_words(
         AtLeast(predictors=(0, 1, 2), count=2, threshold=2), 1, Schema(predictors=items)
     )
-    assert words == "at least 2 of P1, P2, G9 lower by 2 or more at week2 than at baseline"
+    assert words == "at least 2 of P1, P2, G9 lower by 2 or more at week 2 than at baseline"

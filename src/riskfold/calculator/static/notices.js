@@ -2,7 +2,7 @@
 
 import { valueText } from "./answer.js";
 import { inputsBehind } from "./assess.js";
-import { counted, html, listed, number, paragraph } from "./elements.js";
+import { counted, duration, html, listed, number, paragraph } from "./elements.js";
 import { TIME, patientFields, visitFields } from "./entries.js";
 import { onsetOf } from "./rated.js";
 import { valueIn } from "./working.js";
@@ -133,5 +133,20 @@ function unusualValues({ model, answer, readings }) {
   ];
 }
 
-export const notices = (subject) =>
-  [unusualValues, costOfBlanks, effectOfBeingBlank, incompleteTotals, unusedVisits].map((remarks) => remarks(subject));
+// A model that follows visits is meant for any time between the first and the last at which it was studied.
+function unstudiedPeriod({ model: { target, followed }, patient: { landmark, horizon } }) {
+  if (!target.horizons.length) return false;
+  const starts = target.landmarks.length ? target.landmarks : [0];
+  const [first, last] = [Math.min(...starts), Math.max(...starts)];
+  const studied = followed.length ? landmark >= first && landmark <= last : starts.includes(landmark);
+  if (studied && target.horizons.includes(horizon)) return false;
+  const times = (values) => listed(values.map((time) => duration(time, target.time_unit)));
+  const from = last === 0 ? "the start" : times(starts);
+  return notice(
+    `This period was not validated. The study looked at the risk over ${times(target.horizons)}, from ${from}.`,
+  );
+}
+
+const REMARKS = [unstudiedPeriod, unusualValues, costOfBlanks, effectOfBeingBlank, incompleteTotals, unusedVisits];
+
+export const notices = (subject) => REMARKS.map((remarks) => remarks(subject));

@@ -52,7 +52,9 @@ class SavedMethod(Method):
         """Unchanged risks allow for the competing event that they were made for, whatever this study's is."""
         if self.recalibrate:
             return target
-        return target.model_copy(update={"competing": self.file.target.competing})
+        return target.model_copy(
+            update={key: getattr(self.file.target, key) for key in ("competing", "competing_label")}
+        )
 
     def supports(self, kind: Kind) -> bool:
         return kind == self.file.target.type

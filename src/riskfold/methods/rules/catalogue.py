@@ -13,6 +13,7 @@ from riskfold.core.recipe import Timepoint
 from riskfold.core.schema import Predictor, Schema, Variable
 from riskfold.core.types import Frozen
 from riskfold.expressions.syntax import Expression, Name, names, parse, rewrite, unparse
+from riskfold.expressions.words import name_in_words
 from riskfold.methods.rules.ladder import RuleGroup, branchings, groups_under, rule_tree
 from riskfold.methods.trees import counted_node
 from riskfold.modelfile.file import Context, EntryCriterion, QuotedValidation
@@ -142,7 +143,7 @@ class PublishedRule(Frozen):
 
     def _reworded(self, text: str, inputs: Inputs) -> str:
         """With the study's timepoints in place of the rule's, which its words may spell as "week 2"."""
-        mapped = {name: str(new) for name, new in inputs.items() if name in self.timepoints}
+        mapped = {name: name_in_words(str(new)) for name, new in inputs.items() if name in self.timepoints}
         return re.sub(r"[a-z]+(?: ?\d+)?", lambda word: mapped.get(word[0].replace(" ", ""), word[0]), text)
 
     def _conditions(self) -> list[str]:
@@ -157,7 +158,7 @@ class PublishedRule(Frozen):
             found += [
                 Variable(
                     name=f"{timepoint}.{item.code}",
-                    label=f"{item.code} {item.name} at {timepoint}",
+                    label=f"{item.code} {item.name} at {name_in_words(timepoint)}",
                     range=item.range or scale.range,
                     whole=True,
                     timepoint=timepoint,

@@ -9,6 +9,7 @@ from riskfold.core.privacy import SMALLEST_GROUP
 from riskfold.core.schema import OTHER, Predictor, Schema
 from riskfold.core.text import listed, unit_text
 from riskfold.expressions.syntax import Call, Name, parse
+from riskfold.expressions.words import name_in_words
 from riskfold.modelfile.tree import AtLeast, Categories, Intervals, Junction, Node, Test, Tree
 
 #: A bound sorts as its value, moved a little up (1) or down (-1) where the value itself is excluded.
@@ -172,6 +173,7 @@ def _composite(test: AtLeast, schema: Schema, met: bool = True) -> str:
             (before, scale), (after, other_scale) = first.split(".", 1), second.split(".", 1)
             if scale == other_scale:
                 change = "lower" if test.direction == 1 else "higher"
-                return f"{share} {items} {change} by {number(size)} or more at {after} than at {before}"
+                when = f"at {name_in_words(after)} than at {name_in_words(before)}"
+                return f"{share} {items} {change} by {number(size)} or more {when}"
     reached = f"{'≥' if test.direction == 1 else '≤'} {number(test.threshold)}"
     return f"{family} {reached} in {share} {items}" if family else f"{share} {items} {reached}"

@@ -13,7 +13,7 @@ from riskfold.cohort.endings import UnexplainedEndingError
 from riskfold.cohort.medication import LABELS
 from riskfold.cohort.records import Records
 from riskfold.core.errors import RiskfoldError, StudyError
-from riskfold.core.recipe import DataSettings
+from riskfold.core.recipe import DataSettings, OutcomeSettings
 from riskfold.expressions.syntax import Name, unparse
 from riskfold.methods import DEFAULT_METHOD
 from riskfold.outcomes import KINDS
@@ -22,7 +22,7 @@ from riskfold.study.draft import data
 from riskfold.study.draft.cells import doubted_settings, order_of_dates
 from riskfold.study.draft.columns import Column, cluster_of, own_columns
 from riskfold.study.draft.files import Guess, tables_in
-from riskfold.study.draft.outcomes import Proposal, competing_line, likely_outcome
+from riskfold.study.draft.outcomes import Proposal, competing_lines, likely_outcome, other_event
 from riskfold.study.draft.predictors import NO_TWO_VALUES, reasons_against
 from riskfold.study.draft.scales import main_values, scales_in
 from riskfold.study.draft.schedule import Schedule
@@ -43,8 +43,8 @@ def draft_study(files: Sequence[str | PathLike[str]], folder: Path, encoding: st
     with suppress(RiskfoldError):
         study = draft.settings()
         records = cohort_in(study, study.data, ("data",), folder).read()
-        if draft.ask_about_endings(study, records):
-            study = draft.settings()
+        draft.ask_about_endings(records)
+        study = draft.settings()
         used = dict.fromkeys(study.outcomes, study.predictors)
         refused = refused_predictors(records, study.predictors, study.outcomes, used)
         for name in study.predictors:
@@ -81,6 +81,7 @@ class _Draft:
         ratings = self._ratings()
         totals = [name for name, repeated in ratings.items() if repeated and name.endswith("_total")]
         self._outcome = likely_outcome(columns, totals, self._schedule)
+        self._other = other_event(columns, self._schedule, self._outcome)
 
         #: By expression: why it is left out, or nothing for a predictor.
         self.reasons = {self._at_start(name, repeated): "" for name, repeated in ratings.items()}
@@ -103,18 +104,16 @@ class _Draft:
     def settings(self) -> Settings:
         return validated(Settings, tomllib.loads(self.text()), ())
 
-    def ask_about_endings(self, study: Settings, records: Records) -> bool:
-        """Add `competing` where `check` would ask for it. Says whether it did."""
-        if self._outcome is None:
-            return False
-        try:
-            records.with_outcome(self._outcome.name, study.outcomes[self._outcome.name])
-        except UnexplainedEndingError as error:
-            self._outcome.lines.append(competing_line(error.condition))
-            return True
-        except RiskfoldError:
-            pass
-        return False
+    def ask_about_endings(self, records: Records) -> None:
+        """Add `competing` where `check` would ask for it."""
+        for outcome in filter(None, (self._outcome, self._other)):
+            settings = OutcomeSettings(type=outcome.type, **tomllib.loads("\n".join(outcome.lines)))
+            try:
+                records.with_outcome(outcome.name, settings)
+            except UnexplainedEndingError as error:
+                outcome.lines.extend(competing_lines(error.condition))
+            except RiskfoldError:
+                pass
 
     def _ratings(self) -> dict[str, bool]:
         """The scales' values, and whether each is rated at visits."""
@@ -155,6 +154,7 @@ class _Draft:
             ["[timepoints]  # the rating nearest `at` inside `window`"] * bool(timepoints)
             + [setting(name, point.model_dump(exclude_none=True)) for name, point in timepoints.items()],
             _outcome_lines(self._outcome),
+            _other_lines(self._other),
             _model_lines(self._outcome, [column for column in columns if column.repeated]),
             _validation_lines(self._outcome),
         ]
@@ -186,6 +186,15 @@ def _outcome_lines(outcome: Proposal | None) -> list[str]:
     label = "# " + setting("label", "Relapse", "what the report and the calculator should call it")
     heading = f"[outcomes.{outcome.name}]  # what to predict"
     return [heading, label, setting("type", outcome.type), *outcome.lines]
+
+
+def _other_lines(other: Proposal | None) -> list[str]:
+    if other is None:
+        return []
+    lines = ["[outcomes.other]", setting("type", other.type), *other.lines]
+    return ["# The data hold another event. To predict it too, remove the first # of these lines."] + [
+        f"# {line}" for line in lines
+    ]
 
 
 def _validation_lines(outcome: Proposal | None) -> list[str]:

@@ -1,12 +1,13 @@
 """The files' columns, each with one value for every patient, to be compared with one another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from riskfold.cohort.linking import loose_ids
+from riskfold.cohort.pairs import pairs_in
 from riskfold.core.recipe import Scale
 from riskfold.expressions.syntax import Name, unparse
 from riskfold.reading.cells import Typed
@@ -29,6 +30,8 @@ class Column:
     repeated: bool
     #: By patient, in the same order in every column: the first value.
     values: pd.Series
+    #: For a time of follow-up, the column of its status; and for that, the time.
+    partners: list["Column"] = field(default_factory=list, repr=False)
 
     @property
     def typed(self) -> Typed:
@@ -115,7 +118,16 @@ def own_columns(files: list[Guess], scales: list[Scale]) -> list[Column]:
                 values = values[first]
             repeated = name != heading or bool(file.time and not ends and file.varies(heading))
             found[fold(name)] = Column(file, heading, name, repeated, values.reindex(range(len(everyone))))
+    _pair_up(list(found.values()))
     return list(found.values())
+
+
+def _pair_up(columns: list[Column]) -> None:
+    numbers = {c.name: c for c in columns if c.kind in ("number", "flag") and not (c.repeated or c.bookkeeping)}
+    for pair in pairs_in({name: column.values.to_numpy() for name, column in numbers.items()}):
+        if not any(map(headings.names_past, pair)):
+            numbers[pair.time].partners.append(numbers[pair.status])
+            numbers[pair.status].partners.append(numbers[pair.time])
 
 
 def _as_series(typed: Typed) -> pd.Series:

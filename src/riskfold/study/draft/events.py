@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from riskfold.cohort.event_words import event_likelihood
 from riskfold.expressions.syntax import unparse
+from riskfold.reading.event_words import event_likelihood
 from riskfold.reading.words import has
 from riskfold.study.draft import headings
 from riskfold.study.draft.columns import Column

@@ -66,7 +66,9 @@ def is_time(column: Column, columns: list[Column]) -> bool:
         return True
     if column.distinct <= MOST_STATES and not _says_time(column):
         return False
-    return headings.names_follow_up(column.name) or any(_named_after(column, c) for c in columns if c.is_flag)
+    if column.partners or headings.names_follow_up(column.name):
+        return True
+    return any(_named_after(column, flag) for flag in columns if flag.is_flag)
 
 
 def _says_time(column: Column) -> bool:
@@ -87,7 +89,7 @@ def affinity(event: Column, time: Column) -> int:
     """How surely the time is this event's: 0 for not at all."""
     own, other = headings.stem(event.name), headings.stem(time.name)
     general = _is_general(time)
-    if (own and own == other) or _named_after(time, event):
+    if time in event.partners or (own and own == other) or _named_after(time, event):
         score = 4
     elif general and headings.event_likelihood(event.name) and (not own or headings.names_death(event.name)):
         score = 3
@@ -109,7 +111,7 @@ def follow_ups(columns: list[Column]) -> list[FollowUpColumns]:
     for column in fixed:
         standard = column.name.endswith("_CNSR")
         likelihood = headings.event_likelihood(column.name)
-        may_be_one = column.is_flag and not headings.names_trait(column.name)
+        may_be_one = column.partners or (column.is_flag and not headings.names_trait(column.name))
         if column in times or (column.bookkeeping and not standard) or not (likelihood or may_be_one):
             continue
         for time in times:

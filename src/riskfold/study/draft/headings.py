@@ -2,20 +2,18 @@
 
 import re
 
+from riskfold.reading.event_words import ALIVE, DEAD, OTHER_EVENT
 from riskfold.reading.words import has, made_of, words
 
-_DEATH = r"\w*death\w*|\w*dead|died?|deceased|mort|mortality|expired?|exitus|\w*dth\w*|vital"
-_ALIVE = r"alive|living|surviv(e|ed|al|or)"
+_DEATH = rf"{DEAD}|\w*death\w*|\w*dead|\w*dth\w*|die|mort|expire|vital"
+_ALIVE = rf"{ALIVE}|surviv(e|al|or)"
 _ENDPOINT = r"os|pfs|dfs|rfs|efs|dss|css|ttp|ttr|tte"
-_OTHER_EVENT = (
-    r"relaps\w*|recur\w*|progress\w*|respon(se|der|ded|d)s?|remi(ss|t)\w*|readmi\w*|rehosp\w*|"
-    r"improved|transition|conver(sion|ted)|dropout|complications?|cx|reject\w*|cured|success|mace"
-)
+_OTHER_EVENT = rf"{OTHER_EVENT}|rehosp\w*|improved|dropout|complications?|cx|reject\w*|cured|success|mace"
 _CENSORING = r"cens\w*|cnsr"
 _PLAIN_EVENT = r"events?|outcomes?|endpoint|fu?stat(us)?"
 #: These mean the outcome only with no other word than those of `_FILLER`: not in `smoking_status`.
 _ALONE = r"status|stat|delta|fail|failure|failed|class|target|label|result|y"
-_SHORT = rf"[a-z]stat|rel|rec|{_ENDPOINT}"
+_SHORT = rf"[a-z]stat|(rel|rec|{_ENDPOINT})(stat|status)?"
 _FILLER = (
     r"to|of|at|in|the|is|fu|follow|followup|up|last|final|overall|patient|current|study|trial|free|flag|ind|"
     r"indicator|code|yn|discharge|hospital|treatment|graft"
@@ -66,11 +64,12 @@ def event_likelihood(heading: str) -> int:
 
 
 def _stands_alone(heading: str, pattern: str) -> bool:
-    return made_of(heading, pattern, _ALONE, _FILLER, _PLAIN_EVENT, *_UNITS.values(), r"surv|time|cnsr|\d+")
+    return made_of(heading, pattern, _ALONE, _FILLER, _PLAIN_EVENT, *_UNITS.values(), r"s|surv|time|cnsr|\d+")
 
 
 def names_death(heading: str) -> bool:
-    return has(heading, f"{_DEATH}|{_ALIVE}") or _stands_alone(heading, "os")
+    of_survival = re.fullmatch(r"(srv|surv|os)(s|stat|status)", "".join(words(heading)))
+    return has(heading, f"{_DEATH}|{_ALIVE}") or _stands_alone(heading, "os") or bool(of_survival)
 
 
 def names_survival(heading: str) -> bool:

@@ -51,6 +51,15 @@ def likely_outcome(columns: list[Column], totals: list[str], schedule: Schedule)
     return next(frequent, found[0] if found else None)
 
 
+def other_event(columns: list[Column], schedule: Schedule, first: Proposal | None) -> Proposal | None:
+    """The likeliest event with a time of its own, where the first choice is death."""
+    if first is None or first.follow_up is None or first.name != "death":
+        return None
+    others = (_survival(found, schedule) for found in follow_ups(columns) if found.event)
+    apart = (one for one in others if not set(one.columns) & set(first.columns) and one.name != "death")
+    return next((one for one in apart if one.fewest >= _FEWEST_EVENTS), None)
+
+
 def _survival(follow_up: FollowUpColumns, schedule: Schedule) -> Proposal:
     event = follow_up.event
     unit = f"in {follow_up.unit}" if follow_up.unit else "in the same unit as `time`"
@@ -60,7 +69,7 @@ def _survival(follow_up: FollowUpColumns, schedule: Schedule) -> Proposal:
         setting("horizons", follow_up.horizons, unit),
     ]
     if event and event.others:
-        lines.append(competing_line(event.competing))
+        lines += competing_lines(event.competing)
     if follow_up.entry:
         lines.append(setting("entry", follow_up.entry.text, "when each patient came under observation"))
     start = schedule.timepoints.get(schedule.start)
@@ -69,8 +78,11 @@ def _survival(follow_up: FollowUpColumns, schedule: Schedule) -> Proposal:
     return Proposal("survival", lines, follow_up.columns, follow_up.happened, follow_up)
 
 
-def competing_line(condition: str) -> str:
-    return setting("competing", condition, "what rules the event out; false if it is only censoring")
+def competing_lines(condition: str) -> list[str]:
+    return [
+        setting("competing", condition, "what rules the event out; false if it is only censoring"),
+        "# " + setting("competing_label", "Death", "what the report and the calculator should call that"),
+    ]
 
 
 def _binary(event: Event, name: str = "", comment: str = "") -> Proposal:

@@ -70,7 +70,11 @@ def _reason(
         return ""
     if column in times:
         return _LATER_TIME
-    if headings.event_likelihood(column.name) or any(_has_own_time(column, time) for time in times):
+    if (
+        column.partners
+        or headings.event_likelihood(column.name)
+        or any(_has_own_time(column, t) for t in times)
+    ):
         return _OTHER_OUTCOME
     if headings.names_later(column.name) or any(_recorded_with(column, time) for time in partial):
         return "seems to be known only later"

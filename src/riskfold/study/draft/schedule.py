@@ -13,6 +13,7 @@ from riskfold.reading.cells import Typed
 from riskfold.reading.layouts import visit_key
 from riskfold.reading.sheet import fold
 from riskfold.reading.table import present
+from riskfold.reading.words import has, made_of
 from riskfold.standards import cdisc
 from riskfold.study.draft.files import Guess
 
@@ -61,9 +62,20 @@ class Schedule:
                 columns.append(self._clock(file, file.columns[file.time]))
             patients += [file.patient] * len(columns)
             times += columns
-        found = likely_timepoints(np.concatenate(patients), np.concatenate(times), self.unit)
+        found = likely_timepoints(
+            np.concatenate(patients), np.concatenate(times), self.unit, self._latest_start()
+        )
         # A flagged result is moved to the timepoint of this name, whatever its own day.
         return {"baseline": Timepoint(at=0)} | _after_start(found) if self._flagged() else found
+
+    def _latest_start(self) -> int:
+        """Day 1 and visit 1 are the start, unless that has a column of its own. Week 1 and month 1 are not."""
+        apart = not self.labels and any(
+            (has if self.unit == "time" else made_of)(heading, "baseline|base|bl") and not file.varies(heading)
+            for file in self._visits
+            for heading in file.columns
+        )
+        return 0 if apart or self.unit in ("week", "month", "year") else 1
 
     def is_recorded_later(self, file: Guess, heading: str) -> bool:
         """Whether most patients have no value of a column of the visits by the first timepoint."""
@@ -113,7 +125,7 @@ def label_times(labels: Iterable[str]) -> dict[str, float]:
     return times | {label: last + step for step, label in enumerate(unnumbered, 1)}
 
 
-def likely_timepoints(patient: Ints, time: Floats, unit: str) -> dict[str, Timepoint]:
+def likely_timepoints(patient: Ints, time: Floats, unit: str, latest_start: int) -> dict[str, Timepoint]:
     """The times at which visits gather, with windows where they scatter around them.
 
     Where they follow no schedule, the last one by time 0 is the baseline.
@@ -135,8 +147,7 @@ def likely_timepoints(patient: Ints, time: Floats, unit: str) -> dict[str, Timep
     if not found and (time < 0).any():
         found.append(Timepoint(at=0, window=(round_outward(float(time.min()), 0.0)[0], 0)))
     found.sort(key=lambda point: point.at)
-    # Day 1 and visit 1 are the start. Week 1 and month 1 are not.
-    early = [point for point in found if point.at <= (0 if unit in ("week", "month", "year") else 1)]
+    early = [point for point in found if point.at <= latest_start]
     baseline = min(early, key=lambda point: abs(point.at), default=None)
 
     def name(point: Timepoint) -> str:
