@@ -71,7 +71,11 @@ class Transformations:
         place = piece + PIECES * np.arange(len(values))[:, None]
 
         def by_piece(terms: Floats) -> Floats:
-            return np.bincount(place.ravel(), terms.ravel(), self._slopes.size).reshape(-1, PIECES)
+            return (
+                np.bincount(place.ravel(), terms.ravel(), self._slopes.size)
+                .reshape(-1, PIECES)
+                .astype(np.float64)
+            )
 
         weighted, own = values * precision, np.eye(PIECES, dtype=np.float64)
         totals, sums = by_piece(precision), by_piece(weighted)
