@@ -73,7 +73,7 @@ def if_known(model: Model, cohort: Cohort, windows: Floats | None, answer: Float
     lowest, highest, sources = (
         np.fmin.reduce(answers),
         np.fmax.reduce(answers),
-        np.array(cohort.sources, order="F"),
+        cohort.sources.copy(order="K"),
     )
     blank = np.nonzero(gaps)
     for setting in (lowering, raising) if len(several) else ():
@@ -102,10 +102,11 @@ def _search(
 
     `shape` is that of one patient's answer.
     """
-    columns, sources = list(tried), cohort.sources.copy()
+    columns, sources = list(tried), cohort.sources.copy(order="K")
     sources[:, columns] = np.where(
         gaps, [values[len(values) // 2] for values in tried.values()], sources[:, columns]
     )
+    middling = replace(cohort.with_sources(sources), doubts=None)
     lowering, raising = sources[:, columns], sources[:, columns]
     lowest, highest = np.full((2, len(cohort), *shape), np.nan)
     for k, (j, values) in enumerate(tried.items()):
@@ -113,10 +114,10 @@ def _search(
             continue
         answers, step = [], max(1, _AT_ONCE // len(rows))
         for some in np.split(values, range(step, len(values), step)):
-            again = np.tile(rows, len(some))
-            supposed = sources[again]
+            again = middling.take(np.tile(rows, len(some)))
+            supposed = again.sources
             supposed[:, j] = some.repeat(len(rows))
-            found = model.unchecked(cohort.take(again).with_sources(supposed), windows).value
+            found = model.unchecked(again.with_sources(supposed), windows).value
             answers += np.split(found, len(some))
         totals = np.nansum(np.reshape(answers, (len(values), len(rows), -1)), axis=2)
         lowering[rows, k], raising[rows, k] = values[totals.argmin(axis=0)], values[totals.argmax(axis=0)]
