@@ -175,7 +175,8 @@ class SchemaBuilder:
             case Call(operator, (Name(only), float() as cut)) if operator in _SIGNS:
                 source = vocabulary[only].variable
                 if not source.levels:
-                    label = f"{source.title} {_SIGNS[operator]} {cut:.10g} {unit_text(source.unit)}".rstrip()
+                    title = source.label or name_in_words(source.name)
+                    label = f"{title} {_SIGNS[operator]} {cut:.10g} {unit_text(source.unit)}".rstrip()
                     return variable.model_copy(update={"label": label})
         return variable
 
