@@ -94,6 +94,7 @@ def check(study: Study) -> None:
     from riskfold.study.problems import plan_or_problems
     from riskfold.study.settings import load_study
 
+    gc.freeze()
     print_check(plan_or_problems(load_study(study)), _console())
 
 
