@@ -88,3 +88,14 @@ def test_a_temporary_folder_that_others_can_write_to_is_not_trusted(homeless):
     homeless.mkdir()
     homeless.chmod(0o777)
     assert cache.cache_folder.__wrapped__() is None
+
+
+def test_a_kernel_is_found_again_whatever_else_a_process_has_imported(package):
+    (package / "called.py").unlink()
+    (package / "called").mkdir()
+    (package / "called" / "__init__.py").write_text(CALLED)
+    (package / "called" / "extra.py").write_text("")
+    assert answer_and_hits(package) == ["6", "0"]
+    with (package / "constants.py").open("a") as constants:
+        constants.write("\nimport riskfold.called.extra")
+    assert answer_and_hits(package) == ["6", "1"]

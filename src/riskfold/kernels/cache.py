@@ -32,7 +32,8 @@ def digest(module: str) -> str:
     names = vars(sys.modules[module])
     found = hashlib.sha256(Path(names["__file__"]).read_bytes())
     for name, value in list(names.items()):
-        if name.startswith("__"):
+        # A package gains a name for each of its modules that anything imports, which differs between processes.
+        if name.startswith("__") or (isinstance(value, ModuleType) and value.__name__ == f"{module}.{name}"):
             continue
         home = _home(value)
         if home != module and home.startswith("riskfold."):
