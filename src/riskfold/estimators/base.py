@@ -152,7 +152,7 @@ class BinaryClassifier(ClassifierMixin, CohortEstimator):
     def _binary_outcome(self, y: Any) -> Binary:
         """Sets `classes_`."""
         y = self._target(y, dtype=None)
-        classes, codes = np.unique(y, return_inverse=True)
+        classes = np.sort(pd.unique(y))
         if len(classes) > 2 or y.dtype.kind not in "iub":
             check_classification_targets(y)
         if len(classes) > 2:
@@ -160,7 +160,7 @@ class BinaryClassifier(ClassifierMixin, CohortEstimator):
         if len(classes) < 2:
             raise DataError("y has only one class. A model needs patients with and without the event.")
         self.classes_ = classes
-        return Binary(codes.astype(np.float64))
+        return Binary((y == classes[1]).astype(np.float64))
 
     def predict(self, X: Any) -> Any:
         """The more likely class."""
