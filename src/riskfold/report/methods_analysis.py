@@ -54,14 +54,24 @@ def _cross_validation(results: Results, cite: Bibliography) -> Iterator[str]:
         "thresholds were learned anew within each training fold. Where a setting was to be chosen, this was "
         f"done by {plan.get('inner_folds')}-fold cross-validation within that fold"
         f"{f', repeated {inner} times' * (inner > 1)}{cite['varma']}. Held-out predictions were pooled"
-        f"{' within each repeat, and figures averaged over repeats' * (repeats > 1)}. The final models were "
-        "then fitted to all patients."
+        f"{' within each repeat, and figures averaged over repeats' * (repeats > 1)}."
     )
+    if any(_ranks(model) for model in fitted):
+        yield (
+            "Where a fold's model gave many patients the same prediction, discrimination was measured on each "
+            "patient's rank in the cohort under that model, so that pooling kept the ties."
+        )
+    yield "The final models were then fitted to all patients."
     if failed := sum(sum(model.failed_folds.values()) for model in fitted):
         yield (
             f"Of {sum(model.folds for model in fitted):,} outer fits, {failed:,} "
             "failed and gave no predictions."
         )
+
+
+def _ranks(model: ModelResults) -> bool:
+    figures = model.performance.cross_validated
+    return figures is not None and any(key in figures for key in ("auc", "ordinal_c", "pairwise_auc"))
 
 
 def _other_patients(results: Results, cite: Bibliography) -> Iterator[str]:
