@@ -233,7 +233,7 @@ patients = st.lists(
 
 @settings(derandomize=True, deadline=None, max_examples=150)
 @given(patients, st.sampled_from(["binary", "score", "survival"]))
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "default::hypothesis.errors.HypothesisWarning")
 def test_any_small_cohort_gives_ordered_intervals_that_the_headline_matches(rows, kind):
     time, event, risk = np.array(rows, dtype=float).T
     outcome = {

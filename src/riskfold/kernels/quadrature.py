@@ -18,7 +18,7 @@ def legendre(nodes: int) -> tuple[Floats, Floats]:
 @cache
 def radau(nodes: int) -> tuple[Floats, Floats]:
     """Gauss-Radau nodes and weights on (0, 1]: the last node is 1."""
-    x = np.sort(np.polynomial.Legendre([0] * (nodes - 1) + [1, -1]).roots().astype(np.float64))
+    x = np.sort(np.polynomial.Legendre([0] * (nodes - 1) + [1, -1]).roots().real)
     weight = (1 + x) / (nodes * np.polynomial.Legendre.basis(nodes - 1)(x)) ** 2
     return np.append((x[:-1] + 1) / 2, 1.0), weight / 2
 
