@@ -91,7 +91,7 @@ def _with_palette(rgba: np.ndarray) -> Image.Image:
         which, distinct = pd.factorize(colours[inked], size_hint=4096)
         fewer = Image.fromarray(distinct.view(np.uint8).reshape(1, -1, 4)).convert("RGB").quantize(255)
         places[inked] = 1 + np.asarray(fewer)[0, which]
-        palette += fewer.getpalette() or []
+        palette += (fewer.getpalette() or [])[: 3 * 255]  # Some releases of Pillow pad it to 256.
     picture = Image.fromarray(places.reshape(rgba.shape[:2]))
     picture.putpalette(palette)
     return picture
