@@ -31,7 +31,8 @@ class Test(NamedTuple):
         statistic = max(statistic, 0.0)
         if not degrees:
             return cls(math.nan, 0, math.nan)
-        if math.isinf(denominator):
+        # Beyond this, F is chi-squared, and some releases of SciPy lose its digits.
+        if denominator > 1e9:
             return cls(statistic, degrees, float(chdtrc(degrees, statistic)))
         return cls(statistic, degrees, float(fdtrc(degrees, denominator, statistic / degrees)))
 

@@ -89,7 +89,8 @@ def _with_palette(rgba: np.ndarray) -> Image.Image:
     palette = [255, 255, 255]
     if len(inked):
         which, distinct = pd.factorize(colours[inked], size_hint=4096)
-        fewer = Image.fromarray(distinct.view(np.uint8).reshape(1, -1, 4)).convert("RGB").quantize(255)
+        strip = Image.fromarray(distinct.view(np.uint8).reshape(1, -1, 4)).convert("RGB")
+        fewer = strip.quantize(255, Image.Quantize.MAXCOVERAGE)  # It keeps the worst error small.
         places[inked] = 1 + np.asarray(fewer)[0, which]
         palette += (fewer.getpalette() or [])[: 3 * 255]  # Some releases of Pillow pad it to 256.
     picture = Image.fromarray(places.reshape(rgba.shape[:2]))
