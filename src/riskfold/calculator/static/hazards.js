@@ -88,9 +88,9 @@ function spreadOf(uncertainty, pieces, z) {
       byPeriod[period] += (cause ? 0 : incidence[0]) - taken;
       later += incidence[0];
     }
-    const lever = z.map((value, c) => total(byPeriod.map((own, period) => own * (value - centres[period][c]))));
+    const lever = z.map((value, c) => total(byPeriod.map((own, p) => own * (value - centres[p][c]))));
     const ofSlopes = total(covariance.map((row, c) => lever[c] * dot(lever, row)));
-    return ofSlopes + total(byPeriod.map((own, period) => own * own * variances[period]));
+    return ofSlopes + total(byPeriod.map((own, p) => own * own * variances[p]));
   });
   const free = 1 - Math.min(risk, 1 - 1e-9);
   return risk > 1e-12 ? Math.sqrt(Math.max(total(parts), 0)) / (-free * Math.log(free)) : NaN;
